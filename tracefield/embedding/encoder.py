@@ -63,14 +63,11 @@ class Encoder:
         """The text's vector or, if it is longer than a passage, the mean of its passages'."""
         # A user's cutter may split even a short query, into sentences for example.
         is_short = not self.by_name and len(cut_passages(text)) == 1
-        vector: Vectors
         if is_short or len(spans := self.passages(text)) == 1:
-            vector = self.vectors([text])[0]
-        else:
-            rows = self.vectors([text[start:end] for start, end in spans])
-            total = rows.sum(axis=0, keepdims=True, dtype=np.float64)
-            vector = self._unit_rows(total, [text])[0].astype(np.float32)
-        return vector
+            return self.vectors([text]).ravel()
+        rows = self.vectors([text[start:end] for start, end in spans])
+        total = rows.sum(axis=0, dtype=np.float64)[np.newaxis]
+        return self._unit_rows(total, [text]).astype(np.float32).ravel()
 
     def readable_share(self, text: str) -> float:
         """How much of a query the model can read, from 0 to 1."""

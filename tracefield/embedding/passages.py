@@ -31,7 +31,7 @@ _BOUNDARIES = [
     )
 ]
 _SPACE = re.compile(r"\s*")
-_LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,7}|[0-9]{1,3}|[\u00c0-\u06ff]{1,3}|\S")
+_LIKELY_TOKEN = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|[0-9]{1,3}|[\u00c0-\u06ff]{1,3}|\S")
 
 
 def estimate_tokens(text: str) -> int:
