@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tracefield.graphs.builder import GraphBuilder, counted, some
+from tracefield.graphs.builder import GraphBuilder
 from tracefield.graphs.python_source import read_python
 from tracefield.texts.folders import list_folder
+from tracefield.texts.names import counted, some
 
 _ROOT = "."
 

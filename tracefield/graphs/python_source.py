@@ -138,9 +138,14 @@ class _Modules:
                 for folder in nearby
                 if folder == self._root or (*folder, name[0]) in self._packages
             ]
-        elif len(projects := self._projects.get(name[0], ())) == 1:
-            nearby = [*nearby, *projects]
-        matches = (self._deepest(folder, name) for folder in nearby)
+            elsewhere = set()
+        else:
+            elsewhere = {self._deepest(each, name) for each in self._projects.get(name[0], ())}
+        matches = [self._deepest(folder, name) for folder in nearby]
+        # Another project counts only if it alone has the best match.
+        longest = max((length for length, _ in elsewhere), default=0)
+        if len(best := [match for match in elsewhere if match[0] == longest]) == 1:
+            matches += best
         return max(matches, key=lambda match: match[0], default=(0, None))[1]
 
     def _deepest(self, folder: Parts, name: Parts) -> tuple[int, str | None]:

@@ -58,7 +58,9 @@ def list_folder(folder: Path, include: Sequence[str] | None = None) -> Listing:
 
 
 def _sub_paths(root: Path, include: Sequence[str]) -> list[Path]:
-    if isinstance(include, str) or not all(isinstance(each, str | Path) for each in include):
+    if not isinstance(include, list | tuple) or not all(
+        isinstance(each, str | Path) for each in include
+    ):
         raise InvalidInput(f"include must be a list of sub-paths, not {include!r}")
     paths = [Path(os.path.normpath(root / each)) for each in include]
     for each, path in zip(include, paths, strict=True):

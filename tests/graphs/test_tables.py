@@ -1,0 +1,188 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tracefield.core import limits
+from tracefield.core.errors import InvalidInput, LimitExceeded
+
+SAME_GRAPH = {
+    "usual names": "source,target\nann,bo\nbo,cy\n",
+    "any case and position": "Weight,TARGET,Source\n1,bo,ann\n2,cy,bo\n",
+    "gremlin": "~id,~from,~to\n1,ann,bo\n2,bo,cy\n",
+    "neo4j": ":TYPE,:START_ID(P),:END_ID(P)\nk,ann,bo\nk,bo,cy\n",
+    "src and dst": "n,src,dst\n1,ann,bo\n2,bo,cy\n",
+    "numbered": "id,id_1,id_2\n1,ann,bo\n2,bo,cy\n",
+    "longer names": "Airline,Source airport,Destination airport\nx,ann,bo\nx,bo,cy\n",
+    "times beside ends": "start,end,from,to\n1,2,ann,bo\n3,4,bo,cy\n",
+    "dates beside ends": "valid_from,valid_to,person1,person2\n1,2,ann,bo\n3,4,bo,cy\n",
+    "source as provenance": "source,from,to\nweb,ann,bo\nweb,bo,cy\n",
+    "pandas index": ",source,target\n0,ann,bo\n1,bo,cy\n",
+    "a column called #": "#,source,target\n#1,ann,bo\n#2,bo,cy\n",
+    "no header": "ann,bo\nbo,cy\n",
+    "no header, weights": "ann,bo,1\nbo,cy,2\n",
+    "some weights": "ann,bo,1\nbo,cy\n",
+    "semicolons, decimal commas": "ann;bo;1,5\nbo;cy;2,5\n",
+    "tabs": "source\ttarget\nann\tbo\nbo\tcy\n",
+    "pipes": "ann|bo\nbo|cy\n",
+    "padding": "source , target\n ann , bo\nbo, cy \n",
+    "byte-order mark": "\ufeffsource,target\nann,bo\nbo,cy",
+    "CR": "source,target\rann,bo\rbo,cy\r",
+    "CRLF and blank rows": "\r\nsource,target\r\n\r\nann,bo\r\n,\r\nbo,cy\r\n\r\n",
+    "title": "Who knows whom\nExported 1 May, by hand\n\nsource,target\nann,bo\nbo,cy\n",
+    "padded title": "Links from A to B,,\n,,\nsource,target,w\nann,bo,1\nbo,cy,1\n",
+    "title, no header": "Who knows whom\nann,bo\nbo,cy\n",
+    "Excel's separator line": "sep=;\nsource;target\nann;bo\nbo;cy\n",
+    "comments": "# made by, hand\nann,bo\n# more, below\nbo,cy\n",
+    "commented header": "# w,source,target\n1,ann,bo\n1,bo,cy\n",
+    "two files joined": "source,target\nann,bo\nsource,target\nbo,cy\n",
+    "a note over two lines": 'source,target,note\nann,bo,"x\ny"\nbo,cy,z\n',
+}
+
+
+@pytest.mark.parametrize("content", SAME_GRAPH.values(), ids=SAME_GRAPH)
+def test_a_table_gives_the_same_graph_however_it_is_saved(read, links, content):
+    graph = read("g.csv", content)
+    assert sorted(graph.nodes) == ["ann", "bo", "cy"]
+    assert links(graph) == {"ann~bo", "bo~cy"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2\n2 3\n",
+        "# Directed graph, from a crawl\n# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n",
+        "% sym unweighted\n% 2 3 3\n1 2 \n2\t3\n",
+        "1 2 {'weight': 1, 'kind': 'a'}\n2 3 {}\n",
+        "  1   2 0.5\n2 3 # the last\n",
+        "Edges of the test graph\n1 2\n2 3\n",
+        "Roads from north to south\n1 2\n2 3\n",
+        "source target\n1 2\n2 3\n",
+        "left right\n1 2\n2 3\n",
+        "1,2\n2,3\n",
+    ],
+)
+def test_edge_lists(read, links, content):
+    graph = read("g.edgelist", content)
+    assert (graph.nodes, links(graph)) == (["1", "2", "3"], {"1~2", "2~3"})
+
+
+@pytest.mark.parametrize(
+    ("content", "nodes"),
+    [
+        ('007,NA\n7,"Lee, Kim"\n1e3,null\n', ["007", "NA", "7", "Lee, Kim", "1e3", "null"]),
+        ("#ops,#dev\n#dev,#qa\n", ["#ops", "#dev", "#qa"]),
+        ("node1,node2\nnode3,node4\n", ["node1", "node2", "node3", "node4"]),
+        ("n0,n5\nn1,n2\nn7,n8\n", ["n0", "n5", "n1", "n2", "n7", "n8"]),
+        ("a,b\nc,d\nu,v\nx,y\n", ["a", "b", "c", "d", "u", "v", "x", "y"]),
+        ("go,from\nfrom,to\n", ["go", "from", "to"]),
+        ("source,target\nsource,sink\n", ["source", "sink"]),
+        ("source,target\na,b\nlonely,\n,alone\n", ["a", "b", "lonely", "alone"]),
+        ("New York,Los Angeles\nSan Juan,Las Vegas\n", None),
+    ],
+)
+def test_ids_stay_as_typed_and_no_row_is_lost(read, content, nodes):
+    assert read("g.csv", content).nodes == (nodes or content.replace("\n", ",").split(",")[:-1])
+
+
+def test_it_says_what_it_ignored(read):
+    graph = read("g.csv", "My links\nsource,target,weight\na,b,1\nb,a,1\nc,c,1\n")
+    assert (graph.nodes, graph.edges.tolist()) == (["a", "b", "c"], [[0, 1]])
+    assert graph.edges.dtype == np.int32
+    for words in ("'My links'", "'weight'", "1 self-loop", "1 repeated edge"):
+        assert words in " ".join(graph.ignored)
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "options", "nodes"),
+    [
+        ("person,friend\nann,bo\n", "--no-header", {"header": True}, ["ann", "bo"]),
+        ("user,item\na,b\n", "--header", {"header": False}, ["user", "item", "a", "b"]),
+        (
+            "n,x,y\n1,a,b\n",
+            "--source-column",
+            {"source_column": "X", "target_column": 3},
+            ["a", "b"],
+        ),
+        ("a, b;c, d\n", "--delimiter", {"delimiter": ";"}, ["a, b", "c, d"]),
+        ("é,b\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, ["é", "b"]),
+        ("é,b\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["é", "b"]),
+        ("a,b\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, ["a", "b"]),
+    ],
+)
+def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, options, nodes):
+    with pytest.raises(InvalidInput, match=flag):
+        read("g.csv", content)
+    assert read("g.csv", content, **options).nodes == nodes
+
+
+def test_an_unknown_suffix_asks_for_the_format(read):
+    with pytest.raises(InvalidInput, match="--format"):
+        read("g.data", "a,b\n")
+    assert read("g.data", "a,b\n", format="csv").nodes == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("last_row", "message"),
+    [
+        ("a,\x1b[2J\n", r"line 2003: the node id '\\x1b\[2J'"),
+        ("a," + "x" * 1025 + "\n", "line 2003: .* 1,024 characters"),
+        ('a,"b', "line 2003: .*cut short"),
+        ("a", "line 2003: .*cut short"),
+        ("Lee, Kim,b\n", "line 2003: .*more than the table's 2 columns"),
+        ("a;b\n", "line 2003: .*--delimiter"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(read, last_row, message):
+    with pytest.raises(InvalidInput, match=message):
+        read("g.csv", "source,target\n\n" + "a,b\n" * 2000 + last_row)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"source_column": "nope"},
+        {"source_column": 0},
+        {"source_column": "target"},
+        {"delimiter": "ab"},
+        {"encoding": "klingon"},
+        {"encoding": "hex"},
+        {"header": "yes"},
+        {"format": "python"},
+        {"include": ["a"]},
+    ],
+)
+def test_wrong_options_are_refused(read, options):
+    with pytest.raises(InvalidInput):
+        read("g.csv", "source,target\na,b\n", **options)
+
+
+@pytest.mark.parametrize("limit", ["GRAPH_NODES", "GRAPH_EDGES", "FILE_BYTES"])
+def test_limits_hold(read, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(LimitExceeded):
+        read("g.csv", "1,2\n2,3\n3,4\n")
+
+
+def test_progress_rises_to_the_total(read):
+    content = "".join(f"{n},{n + 1}\n" for n in range(70_000))
+    reports = []
+    graph = read("g.csv", content, progress=lambda *report: reports.append(report))
+    assert len(graph.edges) == 70_000
+    assert reports[0] < reports[-1] == (len(content), len(content))
+
+
+names = st.text("ab ,;|\"'\\é東{", min_size=1, max_size=5).map(str.strip).filter(bool)
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.tuples(names, names), min_size=1), st.sampled_from(",;\t"))
+def test_what_the_csv_module_writes_is_read_back(read, links, pairs, delimiter):
+    content = io.StringIO()
+    csv.writer(content, delimiter=delimiter).writerows([("source", "target"), *pairs])
+    graph = read("g.csv", content.getvalue())
+    assert set(graph.nodes) == {end for pair in pairs for end in pair}
+    assert links(graph) == {"~".join(sorted(pair)) for pair in pairs if pair[0] != pair[1]}

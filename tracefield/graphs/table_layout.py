@@ -1,0 +1,203 @@
+"""Works out from the first rows of a table where its edges start and which columns hold them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tracefield.core.errors import InvalidInput
+from tracefield.graphs.builder import GraphBuilder
+from tracefield.graphs.column_names import end_columns, is_common_heading
+from tracefield.graphs.delimiters import SPACE, is_comment
+from tracefield.texts.names import plain, shown, some
+
+NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?")
+
+_MOST_TITLE_ROWS = 20
+_MISSING = {"", "na", "nan", "null", "none"}
+_NAME_THE_COLUMNS = "name the two with --source-column and --target-column"
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    source_column: str | int | None = None
+    target_column: str | int | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_line: int  # of the edges
+    header: list[str] | None
+    width: int
+    source: int
+    target: int
+
+
+def find_layout(
+    sample: list[Row], delimiter: str, options: TableOptions, graph: GraphBuilder
+) -> Layout:
+    if not isinstance(options.header, bool | None):
+        raise InvalidInput(f"header must be True, False or None, not {shown(options.header)}")
+    filled = [row for row in sample if any(row.cells)]
+    rows = [row for row in filled if not is_comment(row.cells, delimiter)]
+    if not rows:
+        return Layout(1, None, 2, 0, 1)
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+    header = None
+    if options.header is not False:
+        header = _named_header(filled, rows, width, delimiter, options)
+        if header is None:
+            blank_lines = {row.line for row in sample if not any(row.cells)}
+            first, *rest = _below_titles(rows, width, blank_lines)
+            if options.header or _is_unnamed_header(first, rest, graph):
+                header = first
+    start = rows[0] if options.header is False else header or first
+    if titles := [" ".join(row.cells).strip() for row in rows if row.line < start.line]:
+        graph.ignored.append(f"Ignored the title rows above line {start.line}: {some(titles, 3)}.")
+
+    if header is None:
+        width = max(width, 2)
+        return Layout(start.line, None, width, *_columns(None, width, options, graph))
+    width = len(header.cells)
+    return Layout(
+        header.line + 1, header.cells, width, *_columns(header.cells, width, options, graph)
+    )
+
+
+def _named_header(
+    filled: list[Row], rows: list[Row], width: int, delimiter: str, options: TableOptions
+) -> Row | None:
+    """The row that has the columns which the user named, or two with the usual names."""
+    given = [options.source_column, options.target_column]
+    wanted = {plain(name) for name in given if isinstance(name, str) and not name.isdecimal()}
+    last_line = rows[:_MOST_TITLE_ROWS][-1].line
+    for row in filled:
+        if row.line > last_line:
+            break
+        cells = row.cells
+        if is_comment(cells, delimiter):
+            # As in "# FromNodeId ToNodeId". Prose is told from it by its number of cells.
+            if row.line > rows[0].line:
+                continue
+            first = cells[0].lstrip("#% \t")
+            cells = [first] if first or delimiter != SPACE else []
+            cells = (first.split() if delimiter == SPACE else cells) + row.cells[1:]
+            if len(cells) != width:
+                continue
+        below = [each.cells for each in rows if each.line > row.line and each.cells != cells]
+        if wanted:
+            if wanted <= set(map(plain, cells)):
+                return Row(row.line, cells)
+        elif pairs := end_columns(cells):
+            is_prose = delimiter == SPACE and len(cells) != width
+            if not is_prose and not _are_nodes(row, cells, pairs[0], rows, below):
+                return Row(row.line, cells)
+    return None
+
+
+def _are_nodes(
+    row: Row, cells: list[str], pair: tuple[int, int], rows: list[Row], below: list[list[str]]
+) -> bool:
+    """Whether names such as `node1,node2` or `u,v` are an edge like those around them."""
+    names = [cells[column] for column in pair]
+    if row.line <= rows[0].line and plain(names[0]) in ("source", "src", "from"):
+        return False
+    above = [each.cells for each in rows if each.line < row.line]
+    ids = {each[column] for each in above + below for column in pair if column < len(each)}
+    if ids.intersection(names):
+        return True
+    if sum(len(list(filter(None, each))) >= len(cells) for each in above) > 3:
+        return True
+    if names[0][:-1] != names[1][:-1]:
+        return False
+    alike = [id for id in ids if re.fullmatch(re.escape(names[0][:-1]) + r"(\d+|\w)", id)]
+    if len(names[0]) == 1:
+        alike = [id for id in alike if id.isalpha()]
+    return 2 * len(alike) > len(ids)
+
+
+def _below_titles(rows: list[Row], width: int, blank_lines: set[int]) -> list[Row]:
+    numbered = all(NUMBER.fullmatch(row.cells[0]) for row in rows[len(rows) // 2 :])
+    for position, (line, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        texts = list(filter(None, cells))
+        set_apart = not blank_lines.isdisjoint(range(line + 1, line + 4))
+        if len(texts) == 1:  # `lonely,` is a node, and `Links in May,` a title
+            is_title = len(cells) == 1 or " " in texts[0]
+        else:
+            odd_words = not NUMBER.fullmatch(texts[-1]) or not NUMBER.fullmatch(texts[0])
+            is_title = len(cells) != width and odd_words and (set_apart or numbered)
+            is_title &= not any(texts[0] in row.cells for row in rows[position + 1 :])
+        if not is_title:
+            return rows[position:]
+    return rows
+
+
+def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool:
+    """Whether a first row without the usual names is a header all the same."""
+    ids = {cell for row in rest for cell in row.cells[:2]}
+    headings = first.cells[:2]
+    if not rest or ids.intersection(filter(None, headings)):
+        return False
+    if not any(map(NUMBER.fullmatch, headings)):
+        for column, cell in enumerate(first.cells):
+            values = [row.cells[column] for row in rest if any(row.cells[column : column + 1])]
+            is_word = plain(cell) not in _MISSING and not NUMBER.fullmatch(cell)
+            if is_word and values and all(map(NUMBER.fullmatch, values)):
+                return True
+    # pandas heads unnamed columns with their numbers, and its index with nothing.
+    by_pandas = headings == ["0", "1"] and not any(map(NUMBER.fullmatch, ids))
+    if by_pandas or not headings[0] or all(map(is_common_heading, headings)):
+        raise graph.refusal(
+            f"line {first.line}",
+            f"{some(first.cells)} could be a header or an edge; say with --header or --no-header",
+        )
+    return False
+
+
+def _columns(
+    header: list[str] | None, width: int, options: TableOptions, graph: GraphBuilder
+) -> tuple[int, int]:
+    source = _column(options.source_column, "--source-column", header, width, graph)
+    target = _column(options.target_column, "--target-column", header, width, graph)
+    if source is None or target is None:
+        pairs = end_columns(header) if header else []
+        headings = list(filter(None, header or ()))
+        if not pairs and (header is None or options.header or headings == header[:2]):
+            pairs = [(0, 1)]
+        if len(pairs) != 1:
+            raise graph.refusal(
+                "", f"which of {some(headings, 20)} are an edge's ends? {_NAME_THE_COLUMNS}"
+            )
+        source = pairs[0][0] if source is None else source
+        target = pairs[0][1] if target is None else target
+    if source == target:
+        raise graph.refusal("", f"column {source + 1} is both ends; {_NAME_THE_COLUMNS}")
+    return source, target
+
+
+def _column(
+    given: str | int | None, flag: str, header: list[str] | None, width: int, graph: GraphBuilder
+) -> int | None:
+    if given is None:
+        return None
+    name, headings = str(given), header or []
+    if isinstance(given, str):
+        if headings.count(name) == 1:
+            return headings.index(name)
+        alike = [column for column, cell in enumerate(headings) if plain(cell) == plain(name)]
+        if len(alike) == 1:
+            return alike[0]
+    if name.isdecimal() and len(name) < 10 and 1 <= int(name) <= width:
+        return int(name) - 1
+    names = f"one of {some(headings, 20)}, or " if header else ""
+    raise graph.refusal(
+        "", f"no single column {shown(given)}; {flag} takes {names}a position from 1 to {width}"
+    )
