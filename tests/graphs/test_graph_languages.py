@@ -66,12 +66,19 @@ def test_graphml_takes_nested_graphs_and_leaves_foreign_elements(read, links):
         {"graph": {"nodes": {"a": {}, "b": {}}, "edges": [{"source": "a", "target": "b"}]}},
         {"elements": {"edges": [{"data": {"id": "e", "source": "a", "target": "b"}}]}},
         [{"data": {"id": "a"}}, {"data": {"source": "a", "target": "b"}}],
+        {"tasks": [{"id": "a"}, {"id": "b"}], "dependencies": [{"from": "a", "to": "b"}]},
         [["a", "b"]],
     ],
 )
 def test_node_link_layouts(read, document):
     graph = read("g.json", json.dumps(document))
     assert (graph.nodes, graph.edges.tolist(), graph.format) == (["a", "b"], [[0, 1]], "node-link")
+
+
+def test_an_end_outside_the_list_of_nodes_is_reported(read):
+    graph = read("g.json", '{"nodes": [{"id": 2}], "edges": [{"source": 2.0, "target": "x"}]}')
+    assert (graph.nodes, graph.edges.tolist()) == (["2", "x"], [[0, 1]])
+    assert graph.problems == ["Added nodes that only edges name: 'x'."]
 
 
 def test_numbers_that_are_ids_are_not_taken_for_positions(read, links):
@@ -118,7 +125,8 @@ def test_distinct_nodes_are_never_merged():
         ("g.xml", "<gexf/>", "not <graphml>"),
         ("g.graphml", "<graphml>\n<node/></graphml>", "line 2: <node> needs its 'id'"),
         ("g.json", '{"edges": [["a", "\\ud800"]]}', "edge 1: the node id"),
-        ("g.json", '{"edges": [{"source": "a"}]}', "edge 1: .*'target'"),
+        ("g.json", '{"edges": [["a", "b"], {"source": "a"}]}', "edge 2: .*'target'"),
+        ("g.json", '{"nodes": [{"id": 0}], "adjacency": [[{"id": 0}]]}', "no 'edges'"),
         ("g.json", '{"name": "x", "version": "1"}', "--format tasks"),
     ],
 )

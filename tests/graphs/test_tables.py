@@ -36,6 +36,8 @@ SAME_GRAPH = {
     "padded title": "Links from A to B,,\n,,\nsource,target,w\nann,bo,1\nbo,cy,1\n",
     "title, no header": "Who knows whom\nann,bo\nbo,cy\n",
     "Excel's separator line": "sep=;\nsource;target\nann;bo\nbo;cy\n",
+    "separator line, no header": "sep=,\nann,bo\nbo,cy\n",
+    "pasted from Markdown": "```csv\nann,bo\nbo,cy\n```\n",
     "comments": "# made by, hand\nann,bo\n# more, below\nbo,cy\n",
     "commented header": "# w,source,target\n1,ann,bo\n1,bo,cy\n",
     "two files joined": "source,target\nann,bo\nsource,target\nbo,cy\n",
@@ -63,6 +65,7 @@ def test_a_table_gives_the_same_graph_however_it_is_saved(read, links, content):
         "source target\n1 2\n2 3\n",
         "left right\n1 2\n2 3\n",
         "1,2\n2,3\n",
+        "1 -> 2\n2 -> 3\n",
     ],
 )
 def test_edge_lists(read, links, content):
@@ -79,7 +82,8 @@ def test_edge_lists(read, links, content):
         ("n0,n5\nn1,n2\nn7,n8\n", ["n0", "n5", "n1", "n2", "n7", "n8"]),
         ("a,b\nc,d\nu,v\nx,y\n", ["a", "b", "c", "d", "u", "v", "x", "y"]),
         ("go,from\nfrom,to\n", ["go", "from", "to"]),
-        ("source,target\nsource,sink\n", ["source", "sink"]),
+        ("Hall,Attic\nRoom 1,Room 2\n", None),
+        ("Flows\nsource,target\nsource,sink\n", ["source", "sink"]),
         ("source,target\na,b\nlonely,\n,alone\n", ["a", "b", "lonely", "alone"]),
         ("New York,Los Angeles\nSan Juan,Las Vegas\n", None),
     ],
@@ -107,6 +111,12 @@ def test_it_says_what_it_ignored(read):
             {"source_column": "X", "target_column": 3},
             ["a", "b"],
         ),
+        (
+            '"from" "to"\n"1" 5 7\n"2" 7 5\n',
+            "--source-column",
+            {"source_column": 2, "target_column": 3},
+            ["5", "7"],
+        ),
         ("a, b;c, d\n", "--delimiter", {"delimiter": ";"}, ["a, b", "c, d"]),
         ("é,b\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, ["é", "b"]),
         ("é,b\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["é", "b"]),
@@ -117,6 +127,16 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
     with pytest.raises(InvalidInput, match=flag):
         read("g.csv", content)
     assert read("g.csv", content, **options).nodes == nodes
+
+
+def test_a_first_row_that_nothing_confirms_is_pointed_out(read):
+    assert "--header" in read("g.csv", "Quelle;Ziel\na;b\n").ignored[0]
+    assert read("g.csv", "a;b\nb;c\n").ignored == []
+
+
+def test_an_adjacency_matrix_is_not_read_as_edges(read):
+    with pytest.raises(InvalidInput, match="--source-column"):
+        read("g.csv", ",a,b\na,0,1\nb,1,0\n")
 
 
 def test_an_unknown_suffix_asks_for_the_format(read):

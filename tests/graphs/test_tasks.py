@@ -26,6 +26,10 @@ def test_task_layouts(read, links, content):
     assert (sorted(graph.nodes), links(graph), graph.format) == (["a", "b", "c"], {"a~b"}, "tasks")
 
 
+def test_a_task_may_share_a_name_with_a_usual_key(read, links):
+    assert links(read("t.yaml", "links: [items]\nitems: [x]")) == {"items~links", "items~x"}
+
+
 def test_ids_stay_as_typed(read):
     assert read("t.yml", "007: [NO, 1.10, 1.1]").nodes == ["007", "NO", "1.10", "1.1"]
     assert read("t.json", '[{"id": 1.1}, {"id": 1.10, "deps": [1.1]}]').nodes == ["1.1", "1.10"]
@@ -42,6 +46,7 @@ def test_numbered_subtasks_belong_to_their_parent(read, links):
     ("name", "content", "message"),
     [
         ("t.yaml", "[{id: build}, {id: b, needs: [biuld]}]", "'biuld' .* did you mean 'build'"),
+        ("t.yaml", "stages: [x]\na: {}\nb: {needs: [a]}", "'x' is not in the list"),
         ("t.yaml", "tasks: [{id: a}, {id: a}]", "two tasks are called 'a'"),
         ("t.yaml", "a: [b]\na: [c]", "line 2: the key 'a' is given twice"),
         ("t.json", '{"a": ["b"], "a": ["c"]}', "the key 'a' is given twice"),

@@ -60,8 +60,8 @@ class GraphBuilder:
         self.check_room()
         fresh = list(islice(reversed(self._indexes), len(self._indexes) - known))
         if not are_names(fresh):
-            for position, name in enumerate(ends):
-                self._check_name(name, place_of(position // 2))
+            position = next(n for n, name in enumerate(ends) if not are_names([name]))
+            self._check_name(ends[position], place_of(position // 2))
 
     def check_room(self, nodes: int = 0, edges: int = 0) -> None:
         if len(self._indexes) + nodes > limits.GRAPH_NODES:

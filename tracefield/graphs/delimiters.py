@@ -16,6 +16,8 @@ _SPELT_OUT = {"\\t": "\t", "tab": "\t", "space": SPACE}
 # A quoted cell, the `{'weight': 2}` that networkx writes, a comment, or a bare word.
 _SPACED_CELL = re.compile(r'"([^"]*)"(?!\S)|(\{.*|\#\s.*|[^ \t\n]+)')
 _NOT_PLAIN = re.compile(r'["{#]|[^\x00-\x7f]')
+# Excel's note of the separator, and the fence around a table pasted from Markdown.
+_FRAME = re.compile(r"sep=.?|```\w*")
 _COMMENT = re.compile(r"[#%](?:[\s#%]|$)")
 
 
@@ -32,6 +34,8 @@ def _spaced_cells(line: str) -> list[str]:
 
 def is_comment(cells: list[str], delimiter: str) -> bool:
     """In a delimited row, `#ops,#dev` is an edge between two hashtags."""
+    if cells and _FRAME.fullmatch("".join(cells)):
+        return True
     if not cells or not cells[0].startswith(("#", "%")):
         return False
     return delimiter == SPACE or len(cells) == 1 or bool(_COMMENT.match(cells[0]))
@@ -48,7 +52,7 @@ def checked_delimiter(delimiter: object) -> str:
 
 def detect_delimiter(sample: list[str], format: str, origin: str) -> str:
     lines = [line.partition(" {")[0] for line in sample if line.strip()]
-    lines = [line for line in lines if not _COMMENT.match(line)] or lines
+    lines = [line for line in lines if not (_COMMENT.match(line) or _FRAME.match(line))] or lines
     tables = {each: _sample_rows(lines, each) for each in (*_PUNCTUATION, SPACE)}
     split = {each: [row for row in rows if len(row) > 1] for each, rows in tables.items()}
     for each in _PUNCTUATION:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracefield.graphs.builder import GraphBuilder
-from tracefield.texts.names import find_key, plain, shown
+from tracefield.texts.names import find_key, plain, shown, some
 
 _NODE_LISTS = ("nodes", "vertices")
-_EDGE_LISTS = ("edges", "links")
+_EDGE_LISTS = ("edges", "links", "arcs", "relationships", "connections", "dependencies")
 _WRAPPERS = ("graph", "graphs", "elements", "data")
 _NODE_IDS = ("id", "key", "nodeid", "name", "label")
 _SOURCES = ("source", "from", "src", "sourceid", "fromnode", "outv")
@@ -30,11 +30,14 @@ def find_node_link(document: Any) -> NodeLink | None:
         return find_node_link(document[0]) if len(document) == 1 else None
     if not isinstance(document, dict):
         return None
-    nodes = document.get(find_key(document, _NODE_LISTS), [])
+    nodes = document.get(find_key(document, _NODE_LISTS))
     # Some writers give both keys, and leave one empty.
     lists = [value for key, value in document.items() if plain(key) in _EDGE_LISTS]
-    if lists and (find_key(document, _NODE_LISTS) or not find_key(document, ["tasks"])):
-        edges = next(filter(None, lists), [])
+    edges = next(filter(None, lists), [])
+    has_edges = isinstance(edges, list) and any(map(_is_edge, edges))
+    if nodes is None and has_edges:
+        nodes = document.get(find_key(document, ["tasks"]), [])
+    if lists and nodes is not None:
         return NodeLink(nodes, edges, document.get("directed") in (True, "true"))
     wrapper = find_key(document, _WRAPPERS)
     return None if wrapper is None else find_node_link(document[wrapper])
@@ -51,7 +54,18 @@ def read_node_link(parts: NodeLink, graph: GraphBuilder) -> None:
     _add_nodes(ids, graph)
     if _are_positions(ends, ids):
         ends = [ids[end] for end in ends]
-    graph.add_edges([_name(end) for end in ends], lambda position: f"edge {position + 1}")
+    names = list(map(_name, ends))
+    if declared := set(map(_name, ids)):
+        # A data frame with a gap in it writes the id 2 as 2.0.
+        names = [name if name in declared else _without_point(name, declared) for name in names]
+        if missing := [name for name in dict.fromkeys(names) if name not in declared]:
+            graph.problems.append(f"Added nodes that only edges name: {some(missing)}.")
+    graph.add_edges(names, lambda position: f"edge {position + 1}")
+
+
+def _without_point(name: str, declared: set[str]) -> str:
+    whole = name.removesuffix(".0")
+    return whole if whole in declared else name
 
 
 def read_networkx(source: Any, graph: GraphBuilder) -> None:

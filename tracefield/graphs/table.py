@@ -62,6 +62,7 @@ class _Body:
         self._graph = graph
         self._ends_of = itemgetter(layout.source, layout.target)
         self._line = layout.first_line
+        self._comments = 0
         self._lone_nodes: list[str] = []
         self._short_lines: list[int] = []
         self._note_other_columns(layout.width)
@@ -81,6 +82,10 @@ class _Body:
             if batches % _BATCHES_PER_REPORT == 0:
                 self._graph.progress(file.tell(), size)
         self._check_ending(file, size)
+        if self._comments:
+            self._graph.ignored.append(
+                f"Ignored {counted(self._comments, 'comment')} among the rows."
+            )
         if self._lone_nodes:
             self._graph.ignored.append(
                 f"Took {counted(len(self._lone_nodes), 'row')} with one end as a node and no edge: "
@@ -103,16 +108,20 @@ class _Body:
     def _add_plain_batch(self, batch: list[list[str]]) -> bool:
         """Add the rows at once, unless one of them needs a closer look."""
         layout = self._layout
-        if set(map(len, batch)) != {layout.width}:
+        rows = list(filter(None, batch))
+        if set(map(len, rows)) != {layout.width}:
             return False
-        ends = list(map(str.strip, chain.from_iterable(map(self._ends_of, batch))))
-        starts = "\n" + "\n".join(map(itemgetter(0), batch))
+        ends = list(map(str.strip, chain.from_iterable(map(self._ends_of, rows))))
+        starts = "\n" + "\n".join(map(itemgetter(0), rows))
         repeats_header = layout.header is not None and layout.header in batch
         if not all(ends) or "\n#" in starts or "\n%" in starts or repeats_header:
             return False
-        self._graph.add_edges(
-            ends, lambda position: f"line {self._line + sum(map(_line_count, batch[:position]))}"
-        )
+
+        def place_of(edge: int) -> str:
+            above = batch[: batch.index(rows[edge])]
+            return f"line {self._line + sum(map(_line_count, above))}"
+
+        self._graph.add_edges(ends, place_of)
         return True
 
     def _add_row(self, cells: list[str]) -> None:
@@ -122,6 +131,7 @@ class _Body:
         # Under a header, a full row is an edge even if some other column starts with #.
         is_full = layout.header is not None and len(cells) == layout.width and layout.source > 0
         if not is_full and is_comment(cells, self._delimiter):
+            self._comments += 1
             return
         if extra := list(filter(None, cells[layout.width :])):
             self._check_extra_cells(cells, extra, place)

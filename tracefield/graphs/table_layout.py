@@ -14,6 +14,7 @@ from tracefield.texts.names import plain, shown, some
 NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?")
 
 _MOST_TITLE_ROWS = 20
+_MOST_WIDE_TITLES = 5
 _MISSING = {"", "na", "nan", "null", "none"}
 _NAME_THE_COLUMNS = "name the two with --source-column and --target-column"
 
@@ -64,12 +65,24 @@ def find_layout(
         graph.ignored.append(f"Ignored the title rows above line {start.line}: {some(titles, 3)}.")
 
     if header is None:
+        above = [row.cells for row in rows if row.line < start.line]
+        # R heads every column but the first, and other tools every column but the weight.
+        one_short = above and len(above[-1]) == width - 1 and end_columns(above[-1])
+        if one_short and options.source_column is None:
+            raise graph.refusal(
+                f"line {start.line}",
+                f"it has one more column than the header; by position, {_NAME_THE_COLUMNS}",
+            )
         width = max(width, 2)
+        if options == TableOptions() and start.cells[1:2] in (["->"], ["--"]) and width > 2:
+            return Layout(start.line, None, width, 0, 2)
         return Layout(start.line, None, width, *_columns(None, width, options, graph))
     width = len(header.cells)
-    return Layout(
-        header.line + 1, header.cells, width, *_columns(header.cells, width, options, graph)
-    )
+    source, target = _columns(header.cells, width, options, graph)
+    ends = header.cells[source], header.cells[target]
+    if options == TableOptions() and tuple(map(plain, ends)) != ("source", "target"):
+        graph.ignored.append(f"Took line {header.line} as the header, with the ends {some(ends)}.")
+    return Layout(header.line + 1, header.cells, width, source, target)
 
 
 def _named_header(
@@ -108,13 +121,14 @@ def _are_nodes(
 ) -> bool:
     """Whether names such as `node1,node2` or `u,v` are an edge like those around them."""
     names = [cells[column] for column in pair]
-    if row.line <= rows[0].line and plain(names[0]) in ("source", "src", "from"):
-        return False
     above = [each.cells for each in rows if each.line < row.line]
+    full_rows_above = sum(all(each) and len(each) >= len(cells) for each in above)
+    is_usual = plain(names[0]).startswith(("source", "src", "from"))
+    if is_usual and not full_rows_above:
+        return False
     ids = {each[column] for each in above + below for column in pair if column < len(each)}
-    if ids.intersection(names):
-        return True
-    if sum(len(list(filter(None, each))) >= len(cells) for each in above) > 3:
+    # Lines such as `Exported,1 May` are as wide as the table, and still titles.
+    if ids.intersection(names) or full_rows_above > (_MOST_WIDE_TITLES if is_usual else 0):
         return True
     if names[0][:-1] != names[1][:-1]:
         return False
@@ -144,7 +158,7 @@ def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool
     """Whether a first row without the usual names is a header all the same."""
     ids = {cell for row in rest for cell in row.cells[:2]}
     headings = first.cells[:2]
-    if not rest or ids.intersection(filter(None, headings)):
+    if not rest or (headings[0] and ids.intersection(filter(None, headings))):
         return False
     if not any(map(NUMBER.fullmatch, headings)):
         for column, cell in enumerate(first.cells):
@@ -158,6 +172,10 @@ def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool
         raise graph.refusal(
             f"line {first.line}",
             f"{some(first.cells)} could be a header or an edge; say with --header or --no-header",
+        )
+    if not any(map(NUMBER.fullmatch, headings)):
+        graph.ignored.append(
+            f"Took {some(headings)} in line {first.line} as an edge; if not, give --header."
         )
     return False
 

@@ -8,7 +8,8 @@ from typing import Any
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.texts.names import find_key, plain, shown, some
 
-_LISTS = ("tasks", "jobs", "steps", "services", "issues", "items", "nodes", "stages", "todos")
+_SURE_LISTS = ("tasks", "jobs", "services")
+_LISTS = (*_SURE_LISTS, "steps", "issues", "items", "nodes", "stages", "todos")
 _NAMES = ("id", "taskid", "taskkey", "key", "name", "task", "job", "label", "title")
 _SUBTASKS = ("subtasks", "children", "tasks")
 _DEPENDENCIES = {
@@ -30,17 +31,7 @@ class _Task:
 
 def read_tasks(document: Any, is_certain: bool, graph: GraphBuilder) -> None:
     """Unless `is_certain`, the document must look like tasks: any mapping could pass for them."""
-    lists = list(_task_lists(document, "")) if not _has_dependencies(document) else []
-    if len(lists) > 1:
-        places = some(place for place, _ in lists)
-        raise graph.refusal("", f"it has several task lists, under {places}; keep one")
-    entries = lists[0][1] if lists else document
-    if not (lists or is_certain or _has_dependencies(entries) or _maps_to_lists(entries)):
-        raise graph.refusal(
-            "",
-            "it has no 'edges' or 'links', no 'tasks' and no 'depends_on'; if it is a list of "
-            "tasks, give --format tasks",
-        )
+    entries = _entries(document, is_certain, graph)
     tasks = list(_tasks(entries, None, graph))
     names: dict[str, set[str]] = defaultdict(set)
     declared: set[str] = set()
@@ -63,21 +54,41 @@ def read_tasks(document: Any, is_certain: bool, graph: GraphBuilder) -> None:
                 graph.add_edge(task.name, name, place)
 
 
-def _task_lists(document: Any, place: str) -> Iterator[tuple[str, Any]]:
+def _entries(document: Any, is_certain: bool, graph: GraphBuilder) -> Any:
+    """The list or mapping of tasks, out of whatever wraps it."""
+    is_wrapper = isinstance(document, dict) and find_key(document, _SURE_LISTS)
+    if not is_wrapper and (_has_dependencies(document) or _maps_to_lists(document)):
+        return document
+    lists = dict(_task_lists(document, ()))
+    if len(lists) > 1:
+        raise graph.refusal(
+            "", f"it has several task lists, under {some(map('.'.join, lists))}; keep one"
+        )
+    for keys, entries in lists.items():
+        if is_certain or plain(keys[-1]) in _SURE_LISTS or _has_dependencies(entries):
+            graph.attributes.update(set(map(str, document)) - {keys[0]})
+            return entries
+    if is_certain:
+        return document
+    raise graph.refusal(
+        "",
+        "it has no 'edges' or 'links', no 'tasks' and no 'depends_on'; if it is a list of tasks, "
+        "give --format tasks",
+    )
+
+
+def _task_lists(document: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(document, dict):
         collections = {key: each for key, each in document.items() if isinstance(each, dict | list)}
         if (key := find_key(collections, _LISTS)) is not None:
-            yield f"{place}{key}", document[key]
+            yield (*keys, str(key)), document[key]
         else:
             for key, value in collections.items():
-                yield from _task_lists(value, f"{place}{key}.")
+                yield from _task_lists(value, (*keys, str(key)))
 
 
 def _has_dependencies(entries: Any) -> bool:
-    """Whether these are tasks themselves, not a wrapper around them."""
     if isinstance(entries, dict):
-        if find_key(entries, _LISTS[:2]):
-            return False
         entries = [{"": body} for body in entries.values()]
     return isinstance(entries, list) and any(
         plain(key) in _DEPENDENCIES
@@ -103,6 +114,7 @@ def _tasks(entries: Any, parent: str | None, graph: GraphBuilder) -> Iterator[_T
         named = [_named(entry) for entry in entries]
     else:
         raise graph.refusal("", f"tasks must be a list or a mapping, not {shown(entries)}")
+    has_records = any(isinstance(body, dict) and body for _, body in named)
     for number, (name, body) in enumerate(named, 1):
         if name is None or isinstance(name, dict | list):
             raise graph.refusal(f"task {number}", f"{shown(body)} needs an 'id' or a 'name'")
@@ -110,7 +122,8 @@ def _tasks(entries: Any, parent: str | None, graph: GraphBuilder) -> Iterator[_T
         numbered = parent is not None and str(name).isdigit()
         task = _Task(f"{parent}.{name}" if numbered else str(name), parent)
         if not isinstance(body, dict):
-            task.dependencies, task.may_name_new_tasks = _references(body), isinstance(body, list)
+            task.dependencies = _references(body)
+            task.may_name_new_tasks = isinstance(body, list) and not has_records
             yield task
             continue
         yield task
