@@ -1,8 +1,7 @@
 """Removing deleted data from the server's files.
 
-Redis's append-only file (AOF) is a set of parts named in a manifest. A rewrite opens a new last
-part as it begins and drops all earlier ones as it ends. So once none of today's parts is named, a
-rewrite that began after today has finished, whoever asked for it.
+A rewrite opens a new last part of the AOF as it begins, and drops all earlier ones as it ends. So
+once none of the current parts is in use, a rewrite that began later has finished, whoever asked.
 """
 
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracefield.core.errors import ServerError
+from tracefield.embedded import aof
 from tracefield.embedded.connection import connect
 from tracefield.embedded.control import SILENCE_SECONDS, ensure_running
 from tracefield.embedded.folder import ServerFolder, server_folder
@@ -94,7 +94,4 @@ def _wait_for_rewrites(
 
 
 def _parts(folder: ServerFolder) -> set[Path]:
-    """The files in use. A line of the manifest reads `file NAME seq N type b|i|h`."""
-    manifest = folder.path / "appendonlydir" / "appendonly.aof.manifest"
-    lines = map(str.split, manifest.read_text().splitlines())
-    return {manifest.with_name(words[1]) for words in lines if words[0] == "file"}
+    return set(aof.parts(folder.path))

@@ -17,7 +17,7 @@ from pathlib import Path
 import redis
 
 from tracefield.core.errors import ServerError
-from tracefield.embedded import settings, tether
+from tracefield.embedded import aof, settings, tether
 from tracefield.embedded.connection import connect
 from tracefield.embedded.folder import SOCKET_NAME, ServerFolder
 from tracefield.embedded.locks import GRACE_SECONDS, POLL_SECONDS, Lock, sign
@@ -35,8 +35,7 @@ REDIS_OPTIONS = {
     "unixsocketperm": "600",
     "appendonly": "yes",
     "appendfsync": "always",
-    # A write that was cut short was never acknowledged.
-    "aof-load-truncated": "yes",
+    "aof-load-truncated": "no",  # See `aof`.
     "save": "",
     "maxmemory-policy": "noeviction",
 }
@@ -150,11 +149,26 @@ class Supervisor:
         return any(client["name"] not in own_names for client in clients)
 
     def keep_redis_running(self) -> None:
+        # Redis can come up, serve and be killed between two looks.
+        if self.unanswered_starts and "ready to accept connections" in self.redis_output().lower():
+            self.unanswered_starts = 0
         if self.redis.is_running() and (self.unanswered_starts or self.folder.socket.exists()):
             return
         if self.unanswered_starts == REDIS_START_ATTEMPTS:
-            raise ServerError(self.folder.redis_log.last_lines(self.redis_log_start))
+            raise ServerError(self.redis_output())
+        if self.unanswered_starts:
+            self.mend_aof()
         self.start_redis()
+
+    def redis_output(self) -> str:
+        return self.folder.redis_log.last_lines(self.redis_log_start)
+
+    def mend_aof(self) -> None:
+        self.redis.end()
+        # If the files cannot be read, Redis's own reason is the one to report.
+        with suppress(OSError, ValueError, IndexError):
+            if dropped := aof.drop_unfinished_write(aof.parts(self.folder.path)[-1]):
+                logger.warning("dropped %d bytes of a write that was cut short", dropped)
 
     def start_redis(self) -> None:
         self.unanswered_starts += 1
