@@ -1,0 +1,121 @@
+"""Argument checks, shared by every interface. Each returns the value as it is to be stored."""
+
+import numbers
+import re
+import reprlib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from tracefield.core import limits
+from tracefield.core.errors import InvalidInput, LimitExceeded
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_MISSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]*")
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+
+
+def shown(value: object) -> str:
+    """`value` for an error message: quoted, escaped and short."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    return _SHORT.repr(value)
+
+
+def number(argument: str, value: Any, low: float, high: float, *, above: bool = False) -> float:
+    """A finite number from `low` to `high`; with `above`, `low` itself is refused."""
+    if type(value) is not float and not _is(value, numbers.Real):
+        raise InvalidInput(f"{argument} must be a number, not {shown(value)}")
+    if not low <= value <= high or (above and float(value) == low):
+        bounds = f"above {low:g} and at most {high:g}" if above else f"from {low:g} to {high:g}"
+        raise InvalidInput(f"{argument} must be {bounds}, not {shown(value)}")
+    return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
+
+
+def integer(argument: str, value: Any, low: int, high: int = 2**53) -> int:
+    if type(value) is not int and not _is(value, numbers.Integral):
+        raise InvalidInput(f"{argument} must be a whole number, not {shown(value)}")
+    if not low <= value <= high:
+        raise InvalidInput(f"{argument} must be from {low:,} to {high:,}, not {shown(value)}")
+    return int(value)
+
+
+def flag(argument: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{argument} must be True or False, not {shown(value)}")
+    return value
+
+
+def name(argument: str, value: object) -> str:
+    """An agent id, node id, resource, key or tag: one line of printable text, kept as typed."""
+    string = _string(argument, value)
+    if len(string) > limits.NAME_CHARACTERS:
+        raise LimitExceeded(
+            f"{argument} has {len(string):,} characters, and the limit is "
+            f"{limits.NAME_CHARACTERS:,}: {shown(string)}"
+        )
+    if not string.isprintable() and (found := _UNPRINTABLE.search(string)):
+        raise InvalidInput(f"{argument} must be printable, but {shown(string)} has {found[0]!r}")
+    return string
+
+
+def names(argument: str, values: object) -> list[str]:
+    """Distinct names, in the order given. A lone string counts as one name."""
+    if values == ():
+        return []
+    listed = [values] if isinstance(values, str) else items(argument, values, limits.NAMES_PER_CALL)
+    distinct = dict.fromkeys(name(f"each of {argument}", value) for value in listed)
+    return sorted(distinct) if isinstance(values, set | frozenset) else list(distinct)
+
+
+def items(argument: str, values: object, most: int) -> list[Any]:
+    """The items of a collection or an iterator, which is not read past the limit."""
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{argument} must be a list, not {shown(values)}")
+    listed = list(islice(values, most + 1))
+    if len(listed) > most:
+        raise LimitExceeded(f"{argument} has more than {most:,} items; split it over several calls")
+    return listed
+
+
+def text(argument: str, value: object) -> str:
+    """Free text, in Unicode NFC."""
+    string = _string(argument, value)
+    try:
+        size = len(string[: limits.TEXT_BYTES + 1].encode())
+    except UnicodeEncodeError as error:
+        raise InvalidInput(
+            f"{argument} has the lone surrogate {string[error.start]!r} at character "
+            f"{error.start:,}; decode it with the encoding that it was written in"
+        ) from None
+    if size > limits.TEXT_BYTES:
+        raise LimitExceeded(
+            f"{argument} has {len(string):,} characters, past the limit of "
+            f"{limits.TEXT_BYTES // 2**20} MiB; split it into several texts"
+        )
+    return unicodedata.normalize("NFC", string)
+
+
+def mission_id(value: object) -> str:
+    string = _string("the mission id", value)
+    if len(string) > limits.MISSION_ID_CHARACTERS or not _MISSION_ID.fullmatch(string):
+        raise InvalidInput(
+            f"a mission id is up to {limits.MISSION_ID_CHARACTERS} ASCII letters, digits and "
+            f"'._:-', and starts with a letter or digit; {shown(string)} is not"
+        )
+    return string
+
+
+def _is(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _string(argument: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{argument} must be a string, not {shown(value)}")
+    if not value or value.isspace():
+        raise InvalidInput(f"{argument} must not be blank, but it is {shown(value)}")
+    # Subclasses, such as numpy's strings and enums, do not encode as msgpack strings.
+    return value if type(value) is str else str.__str__(value)

@@ -1,0 +1,229 @@
+"""The field's numbers: which patterns exist, how strong they are, and when they were last used.
+
+Their text and vectors are payloads and live in `passages`, so erasing them changes no past state.
+"""
+
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tracefield.core.arrays import Floats, Mask, from_bytes, to_bytes, with_room
+from tracefield.core.config import FieldConfig
+from tracefield.core.events import Injected, Packed, pattern_number
+from tracefield.core.outcome import Outcome
+from tracefield.core.payloads import PayloadRef
+
+GOAL_ROW = 0
+# A weight never underflows to 0, so `include_archived` finds a pattern however old it is.
+_LOWEST_EXPONENT = -500.0
+_COLUMNS = ("strength", "injected_strength", "access_count", "accessed_at", "source")
+
+
+class PatternState(Packed):
+    content_hash: bytes
+    seq: int  # The event that added it, or last brought it back.
+    created_at: float
+    contributors: list[str]
+    tags: list[str]
+    origin: str | None
+    # Every stored copy of its content, the one in use last. Empty once erased.
+    payloads: list[PayloadRef]
+
+
+class FieldImage(Packed):
+    patterns: list[PatternState]
+    columns: list[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    stability: float
+    organization: float
+    mean_strength: float
+    pattern_count: int
+    active: int
+    archived: int
+
+
+class FieldState:
+    def __init__(self, config: FieldConfig, tick_seconds: float) -> None:
+        self.config = config
+        self.hours_per_unit = tick_seconds / 3600
+        self.patterns: list[PatternState] = []
+        self.rows: dict[int, int] = {}
+        # One row a pattern, with spare rows at the end.
+        self.strength = np.zeros(0)
+        self.injected_strength = np.zeros(0)
+        self.access_count = np.zeros(0)
+        self.accessed_at = np.zeros(0)
+        self.source = np.zeros(0)  # The seq of its payload while it is live, else 0.
+        # Rises whenever `source` changes, so an index knows cheaply that it is current.
+        self.revision = 0
+        self._tagged: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
+        self._contributed: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
+
+    def is_live(self, number: int) -> bool:
+        row = self.rows.get(number)
+        return row is not None and bool(self.source[row])
+
+    def inject(
+        self, event: Injected, seq: int, payload_digest: bytes | None, time: float
+    ) -> Outcome:
+        number = pattern_number(event.content_hash)
+        row = self.rows.get(number)
+        stored = [] if row is None else self.patterns[row].payloads
+        if row is not None and self.patterns[row].content_hash != event.content_hash:
+            return Outcome.REFUSED
+        if payload_digest is None and not stored:
+            return Outcome.REFUSED  # Erased since its writer looked; the writer sends it whole.
+        agent_id = event.agent_id or ""
+        config = self.config
+        strength = event.strength * config.agent_permeability.get(agent_id, config.permeability)
+        copies = [] if payload_digest is None else [(seq, payload_digest)]
+        if row is not None and self.source[row]:
+            outcome = Outcome.DEDUPLICATED
+            stored[:0] = copies
+            self.access_count[row] += 1
+            self.strength[row] = max(self.strength[row], strength)
+            self.injected_strength[row] = max(self.injected_strength[row], strength)
+        else:
+            outcome = Outcome.APPLIED
+            fresh = PatternState(
+                event.content_hash, seq, time, [], [], event.origin, stored + copies
+            )
+            row = self._place(number, fresh)
+            self.access_count[row] = 0
+            self.strength[row] = self.injected_strength[row] = strength
+        self.accessed_at[row] = time
+        self._label(row, [agent_id], event.tags)
+        for superseded in event.supersedes:
+            if superseded != number:
+                self.retract(superseded)
+        return outcome
+
+    def reinforce(self, numbers: list[int], time: float) -> None:
+        rows = [row for row in map(self.rows.get, numbers) if row is not None and self.source[row]]
+        growth = 1 + self.config.co_access_bonus * (len(rows) - 1)
+        for row in rows:
+            self.access_count[row] += 1
+            self.accessed_at[row] = time
+            if len(rows) > 1:
+                ceiling = self.config.co_access_cap * self.injected_strength[row]
+                self.strength[row] = min(self.strength[row] * growth, ceiling)
+
+    def retract(self, number: int) -> None:
+        if self.is_live(number):
+            self.source[self.rows[number]] = 0
+            self.revision += 1
+
+    def erase(self, number: int) -> list[int]:
+        """Retract a pattern and forget its payloads. Returns the events that carried them."""
+        if number not in self.rows:
+            return []
+        self.retract(number)
+        pattern = self.patterns[self.rows[number]]
+        erased, pattern.payloads = pattern.payloads, []
+        return [seq for seq, _ in erased]
+
+    def weights(self, time: float, config: FieldConfig | None = None) -> Floats:
+        """Each pattern's weight, live or not. This is a read: its last bit is never folded."""
+        config = config or self.config
+        count = len(self.patterns)
+        exponent = self.accessed_at[:count] - time
+        exponent *= config.decay_per_hour * self.hours_per_unit
+        weights: Floats = np.exp(np.maximum(exponent, _LOWEST_EXPONENT, out=exponent), out=exponent)
+        access = self.access_count[:count] * config.access_bonus
+        access += 1
+        weights *= np.minimum(access, config.access_cap, out=access)
+        weights *= self.strength[:count]
+        return weights
+
+    def live(self) -> Mask:
+        return self.source[: len(self.patterns)] > 0
+
+    def archived(self, weights: Floats, config: FieldConfig | None = None) -> Mask:
+        faded = weights < (config or self.config).archival_threshold
+        faded[GOAL_ROW : GOAL_ROW + 1] = False
+        return faded
+
+    def matching(self, tags: list[str], from_agents: list[str]) -> Mask:
+        """The live patterns that have all of `tags` and, if given, any of `from_agents`."""
+        mask = self.live()
+        for tag in tags:
+            mask &= self._mask([self._tagged.get(tag)])
+        if from_agents:
+            mask &= self._mask([self._contributed.get(agent_id) for agent_id in from_agents])
+        return mask
+
+    def measure(self, time: float) -> Measure:
+        weights, live = self.weights(time), self.live()
+        capped = np.minimum(weights[live], 1.0)
+        mean = float(capped.mean()) if len(capped) else 0.0
+        # Scaling first keeps the squares of long-faded weights from underflowing.
+        organization = max(0.0, 1 - float((capped / mean).std())) if mean else 0.0
+        archived = int(np.count_nonzero(self.archived(weights) & live))
+        return Measure(
+            stability=0.6 * mean + 0.4 * organization,
+            organization=organization,
+            mean_strength=mean,
+            pattern_count=len(capped),
+            active=len(capped) - archived,
+            archived=archived,
+        )
+
+    def image(self) -> FieldImage:
+        count = len(self.patterns)
+        return FieldImage(
+            self.patterns, [to_bytes(getattr(self, column)[:count]) for column in _COLUMNS]
+        )
+
+    def restore(self, image: FieldImage) -> None:
+        self.patterns = image.patterns
+        for column, data in zip(_COLUMNS, image.columns, strict=True):
+            setattr(self, column, from_bytes(data, np.float64))
+        for row, pattern in enumerate(self.patterns):
+            self.rows[pattern_number(pattern.content_hash)] = row
+            for agent_id in pattern.contributors:
+                self._contributed[agent_id].append(row)
+            for tag in pattern.tags:
+                self._tagged[tag].append(row)
+        self.revision += 1
+
+    def _place(self, number: int, pattern: PatternState) -> int:
+        """Make `pattern` live, in a new row or in the one that it had before it was retracted."""
+        row = self.rows.setdefault(number, len(self.patterns))
+        if row == len(self.patterns):
+            self.patterns.append(pattern)
+            if row == len(self.source):
+                for column in _COLUMNS:
+                    setattr(self, column, with_room(getattr(self, column), row + 1))
+        else:
+            for agent_id in self.patterns[row].contributors:
+                self._contributed[agent_id].remove(row)
+            for tag in self.patterns[row].tags:
+                self._tagged[tag].remove(row)
+            self.patterns[row] = pattern
+        self.source[row] = pattern.payloads[-1][0]
+        self.revision += 1
+        return row
+
+    def _label(self, row: int, agent_ids: list[str], tags: list[str]) -> None:
+        pattern = self.patterns[row]
+        for labels, held, rows in (
+            (agent_ids, pattern.contributors, self._contributed),
+            (tags, pattern.tags, self._tagged),
+        ):
+            for label in labels:
+                if label not in held:
+                    held.append(label)
+                    rows[label].append(row)
+
+    def _mask(self, groups: "list[array[int] | None]") -> Mask:
+        mask = np.zeros(len(self.patterns), np.bool_)
+        for rows in groups:
+            if rows:
+                mask[np.array(rows)] = True
+        return mask
