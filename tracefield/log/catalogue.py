@@ -1,0 +1,99 @@
+"""Finding, listing and deleting missions.
+
+A mission exists exactly when its meta hash does. The catalogue is on another cluster slot and
+cannot change in the same step, so it is kept a superset, which listing filters.
+"""
+
+from dataclasses import dataclass
+
+from tracefield.core import checks
+from tracefield.core.errors import NotFound
+from tracefield.core.events import Settings
+from tracefield.core.nearest import suggestion
+from tracefield.log.keys import CATALOGUE, Keys
+from tracefield.log.stream import SCRIPTS, Stream
+from tracefield.transport.scripts import Script
+from tracefield.transport.server import Server
+from tracefield.transport.steps import Steps
+
+_DELETE = Script(SCRIPTS / "delete.lua", flags="allow-oom")
+_FIELDS = (
+    *("incarnation", "format", "embedder", "dim", "embedder_by_name"),
+    *("seq", "time", "created_at", "at", "closed"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Meta:
+    """What can be known of a mission without folding it. All but `incarnation` is in its log."""
+
+    incarnation: str
+    format: int
+    embedder: str
+    dim: int
+    embedder_by_name: bool
+    seq: int
+    time: float
+    created_at: int
+    at: int
+    closed: bool
+
+
+def constant_fields(settings: Settings) -> list[str]:
+    """The fields of a meta hash that its mission's settings fix, as names and values."""
+    tick_length = round(settings.tick_seconds * 1e6) if settings.auto_tick else 0
+    fields = {
+        "format": settings.format,
+        "embedder": settings.embedder,
+        "dim": settings.dim,
+        "embedder_by_name": int(settings.embedder_by_name),
+        "tick_length": tick_length,
+    }
+    return [str(part) for pair in fields.items() for part in pair]
+
+
+def read_meta(server: Server, mission_id: str) -> Steps[Meta | None]:
+    values = yield from server.call(b"HMGET", Keys(mission_id).meta, *_FIELDS)
+    incarnation, version, embedder, dim, by_name, seq, time, created_at, at, closed = values
+    if incarnation is None:
+        return None
+    return Meta(
+        incarnation.decode(),
+        int(version),
+        embedder.decode(),
+        int(dim),
+        by_name == b"1",
+        int(seq),
+        float(time),
+        int(created_at),
+        int(at),
+        closed is not None,
+    )
+
+
+def find(server: Server, mission_id: str) -> Steps[tuple[Stream, Meta]]:
+    meta = yield from read_meta(server, checks.mission_id(mission_id))
+    if meta is None:
+        others = [other for other in (yield from mission_ids(server)) if other != mission_id]
+        hint = suggestion(mission_id, others, "`tracefield missions` lists those that exist")
+        raise NotFound(f"no mission {mission_id!r} on {server.address}; {hint}")
+    return Stream(server, mission_id, meta.incarnation), meta
+
+
+def mission_ids(server: Server) -> Steps[list[str]]:
+    """Every mission's id, and perhaps a few whose start or delete was cut short."""
+    return sorted(member.decode() for member in (yield from server.call(b"SMEMBERS", CATALOGUE)))
+
+
+def register(server: Server, mission_id: str) -> Steps[None]:
+    """Call before creating a mission, in case of a crash, and after, in case of a racing delete."""
+    yield from server.call(b"SADD", CATALOGUE, mission_id)
+
+
+def delete(stream: Stream) -> Steps[None]:
+    server, keys = stream.server, stream.keys
+    owned = keys.meta, keys.derived, keys.log, keys.payloads, keys.calls, keys.snapshots
+    yield from server.run(_DELETE, owned, stream.incarnation)
+    yield from server.call(b"SREM", CATALOGUE, stream.mission_id)
+    if (yield from read_meta(server, stream.mission_id)):
+        yield from register(server, stream.mission_id)

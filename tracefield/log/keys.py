@@ -1,0 +1,18 @@
+"""Where a mission lives in Redis. `docs/storage.md` describes each key."""
+
+CATALOGUE = "tracefield:missions"
+# Each append publishes its mission's id here, so that workers need not poll.
+APPENDED_CHANNEL = "tracefield:appended"
+
+
+class Keys:
+    def __init__(self, mission_id: str) -> None:
+        # The braces are a hash tag: a cluster keeps a mission's keys on one node.
+        self.prefix = f"tracefield:{{{mission_id}}}:"
+        self.meta = self.prefix + "meta"
+        self.log = self.prefix + "log"
+        self.payloads = self.prefix + "payloads"
+        self.calls = self.prefix + "calls"
+        self.snapshots = self.prefix + "snapshots"
+        # A set that names every further key, so that a delete can take them all at once.
+        self.derived = self.prefix + "derived"

@@ -1,0 +1,243 @@
+"""A process's own fold of a log, shared safely by its threads.
+
+The lock is held only while computing, never across a round trip. Pages may therefore arrive
+twice or out of order, and each is folded only as far as it is new.
+"""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tracefield.core import snapshot, terms
+from tracefield.core.errors import DamagedLog, TracefieldError
+from tracefield.core.passages import PassageIndex
+from tracefield.core.payloads import PatternPayload, PayloadRef, decode_payload
+from tracefield.core.state import State
+from tracefield.log.source import PAGE_EVENTS, PAYLOADS_PER_READ, Page, Source, missing_event
+from tracefield.transport.steps import Steps, Work
+
+T = TypeVar("T")
+
+# A snapshot is left once folding since the last has cost this many plain events.
+SNAPSHOT_EFFORT = 10_000
+# Work on fewer numbers than this takes well under a millisecond, and may run on an event loop.
+_QUICK_NUMBERS = 500_000
+_QUICK_EVENTS = 128
+_QUICK_BYTES = 2**17
+_MOST_ARRIVED = 256
+_BEHIND: Any = object()
+
+
+class Replica:
+    """With `upto`, it stops at that event for good."""
+
+    def __init__(self, source: Source, upto: int | None = None, *, keep_vectors: bool = True):
+        self.source = source
+        self.upto = upto
+        self.now = 0
+        self.lock = threading.Lock()
+        self._keep_vectors = keep_vectors
+        # No view is ever of an earlier state than this.
+        self._reached = upto or 1
+        self._forget()
+        _replicas.add(self)
+
+    def _forget(self) -> None:
+        self._adopt(State())
+        self.index: PassageIndex | None = None
+        # Payloads that came with their events, and wait for the next ranking.
+        self._arrived: dict[int, bytes] = {}
+
+    def _adopt(self, state: State) -> None:
+        self.state = state
+        # Replaced in one step, so that it can be read without the lock.
+        self.cursor = state.seq, state.at, state.head
+        self._snapshot_mark = state.seq, state.effort
+
+    def advance(self) -> Steps[None]:
+        """Fold everything that was appended before this call."""
+        if self.cursor[0] == 0:
+            yield from self._jump()
+        yield from self.absorb((yield from self._next_page()))
+
+    def absorb(self, page: Page) -> Steps[None]:
+        """Fold a page, and whatever else the log held when the page was read."""
+        goal = page.last_seq if self.upto is None else self.upto
+        if goal - self.cursor[0] > 2 * SNAPSHOT_EFFORT:
+            yield from self._jump()
+        while True:
+            self.now = max(self.now, page.now)
+            if page.records:
+                if (yield self._folding(page)):
+                    yield from self._leave_snapshot()
+            elif page.after < goal:
+                raise missing_event(self.source, page.after + 1)
+            if self.cursor[0] >= goal:
+                return
+            page = yield from self._next_page()
+
+    def view(self, look: Callable[[State], T], *, slow: bool = False) -> Steps[T]:
+        """Call `look` under the lock. What it returns must share nothing that a fold changes."""
+
+        def run() -> Any:
+            return look(self.state) if self.state.seq >= self._reached else _BEHIND
+
+        is_quick = None if slow else self._is_small
+        while (seen := (yield self._work(run, is_quick))) is _BEHIND:
+            yield from self.advance()
+        result: T = seen
+        return result
+
+    def view_passages(
+        self, look: Callable[[State, PassageIndex], T], *, slow: bool = False
+    ) -> Steps[T]:
+        """As `view`, with the index of passages brought level with the state first."""
+        fetched: dict[int, bytes | None] = {}
+        lacking: list[int] = []
+
+        def run(state: State) -> Any:
+            if self.index is None:
+                self.index = PassageIndex(state.settings.dim, keep_vectors=self._keep_vectors)
+            lacking[:] = self._index(self.index, fetched)
+            return None if lacking else look(state, self.index)
+
+        while True:
+            seen: T = yield from self.view(run, slow=slow or bool(fetched) or self.index is None)
+            if not lacking:
+                return seen
+            # Batches grow with the field, so that loading it stays linear in its size.
+            wanted, fetched = lacking[: max(8 * PAYLOADS_PER_READ, len(lacking) // 8)], {}
+            for start in range(0, len(wanted), PAYLOADS_PER_READ):
+                batch = wanted[start : start + PAYLOADS_PER_READ]
+                fetched.update(zip(batch, (yield from self.source.payloads(batch)), strict=True))
+
+    def _index(self, index: PassageIndex, fetched: dict[int, bytes | None]) -> list[int]:
+        """Index the payloads at hand. Returns the seqs of those still lacking."""
+        field, at_hand, lacking = self.state.field, [], []
+        arrived, self._arrived = self._arrived, {}
+        for row in index.follow(field):
+            ref = field.patterns[row].payloads[-1]
+            if ref[0] in arrived or ref[0] in fetched:
+                raw = arrived.get(ref[0]) or fetched[ref[0]]
+                at_hand.append((row, ref[0], None if raw is None else _pattern(raw, ref)))
+            else:
+                lacking.append(ref[0])
+        if at_hand:
+            index.add(at_hand)
+        return lacking
+
+    def _next_page(self) -> Steps[Page]:
+        seq, at, _ = self.cursor
+        limit = PAGE_EVENTS if self.upto is None else min(PAGE_EVENTS, self.upto - seq)
+        return self.source.read(seq, limit, after_at=at, with_patterns=self.index is not None)
+
+    def _folding(self, page: Page) -> Work:
+        def is_quick() -> bool:
+            sizes = map(len, [*page.records, *page.patterns.values()])
+            return (
+                len(page.records) <= _QUICK_EVENTS
+                and sum(sizes) <= _QUICK_BYTES
+                and len(self._arrived) + len(page.patterns) <= _MOST_ARRIVED
+                and self._is_small()
+            )
+
+        return self._work(lambda: self._fold(page), is_quick)
+
+    def _fold(self, page: Page) -> bool:
+        """Returns whether a snapshot is due."""
+        state = self.state
+        if state.seq < page.after:
+            return False
+        erased = len(state.erased), state.purged
+        for raw in page.records[state.seq - page.after :]:
+            state.fold(raw)
+        self.cursor = state.seq, state.at, state.head
+        self._reached = max(self._reached, state.seq)
+        has_erased = erased != (len(state.erased), state.purged)
+        if has_erased:
+            terms.forget_words()
+        if self.index is not None:
+            self._arrived.update(page.patterns)
+            if has_erased or len(self._arrived) > _MOST_ARRIVED:
+                self._index(self.index, {})
+        # A large state must earn the cost of writing it out.
+        worthwhile = SNAPSHOT_EFFORT + state.graph.size // 10 + len(state.field.patterns) // 2
+        return state.effort - self._snapshot_mark[1] >= worthwhile
+
+    def _jump(self) -> Steps[None]:
+        """Go straight to the latest sound snapshot ahead, if there is one."""
+        for seq in reversed((yield from self.source.snapshot_seqs())):
+            if self.cursor[0] < seq <= (self.upto or seq):
+                data = yield from self.source.snapshot(seq)
+                if data is not None and (yield self._restoring(seq, data)):
+                    return
+                yield from self.source.drop_snapshot(seq)
+
+    def _restoring(self, seq: int, data: bytes) -> Work:
+        def restore() -> bool:
+            state = snapshot.load(data)
+            if state is None or state.seq != seq:
+                return False
+            if seq > self.state.seq:
+                self._adopt(state)
+                if self.index is not None:
+                    self._index(self.index, {})
+            return True
+
+        return self._work(restore, None)
+
+    def _leave_snapshot(self) -> Steps[None]:
+        since, self._snapshot_mark = self._snapshot_mark[0], (self.cursor[0], self.state.effort)
+        # Every handle on a busy mission gets here at about the same time, and one is enough.
+        if not any(
+            since < seq <= self.cursor[0] for seq in (yield from self.source.snapshot_seqs())
+        ):
+            seq, data = yield from self.view(self._dump, slow=True)
+            yield from self.source.keep_snapshot(seq, data)
+
+    def _dump(self, state: State) -> tuple[int, bytes]:
+        data = snapshot.dump(state)
+        self._snapshot_mark = state.seq, state.effort
+        return state.seq, data
+
+    def _is_small(self) -> bool:
+        state = self.state
+        numbers = (1 + state.deferred_steps) * (4 * state.graph.size + 10_000)
+        numbers += 1000 * state.deferred_changes + 20 * len(state.field.patterns)
+        if self.index is not None:
+            numbers += self.index.size * state.settings.dim // 10
+        return numbers < _QUICK_NUMBERS
+
+    def _work(self, run: Callable[[], Any], is_quick: Callable[[], bool] | None) -> Work:
+        def guarded() -> Any:
+            try:
+                return run()
+            except BaseException as error:
+                # Ctrl-C can land in the middle of an event. The log has the truth.
+                if isinstance(error, DamagedLog) or not isinstance(error, TracefieldError):
+                    self._forget()
+                raise
+
+        return Work(guarded, self.lock, is_quick)
+
+
+def _pattern(raw: bytes, ref: PayloadRef) -> PatternPayload:
+    payload = decode_payload(raw, ref)
+    if not isinstance(payload, PatternPayload):
+        raise DamagedLog(f"the payload of event {ref[0]} is no pattern; run verify")
+    return payload
+
+
+def _recover_from_fork() -> None:
+    """A thread that held a lock at the fork is gone from the child, its work half done."""
+    for replica in list(_replicas):
+        if replica.lock.locked():
+            replica._forget()
+        replica.lock = threading.Lock()
+
+
+_replicas: weakref.WeakSet[Replica] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_recover_from_fork)

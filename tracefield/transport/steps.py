@@ -1,0 +1,63 @@
+"""The three things that an operation can ask for. Each `yield` receives the result."""
+
+import threading
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from tracefield.transport.links import Link
+
+T = TypeVar("T")
+Argument = bytes | str | int | float
+
+
+@dataclass(slots=True)
+class Command:
+    """One Redis command, with its reply in RESP2's shapes. It must be safe to send twice."""
+
+    link: "Link"
+    arguments: tuple[Argument, ...]
+    # How long the server may hold the command before it answers, as for XREAD BLOCK.
+    block_seconds: float = 0.0
+    # Send it to each of a cluster's masters, and reply with a list.
+    everywhere: bool = False
+
+
+@dataclass(slots=True)
+class Work:
+    """Computing or blocking, under `lock` if one is given.
+
+    The async mode moves it to a thread unless the lock is free and `is_quick` says it is brief.
+    """
+
+    run: Callable[[], Any]
+    lock: "threading.Lock | None" = None
+    is_quick: Callable[[], bool] | None = None
+
+    def __call__(self) -> Any:
+        if self.lock is None:
+            return self.run()
+        with self.lock:
+            return self.run()
+
+
+@dataclass(slots=True)
+class Pause:
+    seconds: float
+
+
+Request = Command | Work | Pause
+Steps = Generator[Request, Any, T]
+
+
+def work(run: Callable[[], T], *, quick: bool = False) -> Steps[T]:
+    """Run a function that, unless `quick`, is too slow for an event loop."""
+    result: T = run() if quick else (yield Work(run))
+    return result
+
+
+def ready(value: T) -> Steps[T]:
+    """Steps that need nothing."""
+    yield from ()
+    return value
