@@ -1,0 +1,165 @@
+"""From a question to its hits, and to the event that records what the agent was shown."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from tracefield.client.calls import Call
+from tracefield.client.handles import LiveHandle, LogHandle
+from tracefield.client.patterns import Hits, hit_for
+from tracefield.core import checks, limits
+from tracefield.core.arrays import to_bytes
+from tracefield.core.errors import DamagedLog, NotFound
+from tracefield.core.events import Queried, Record, encode
+from tracefield.core.passages import PassageIndex
+from tracefield.core.payloads import PatternPayload, QueryPayload, Score, digest_of
+from tracefield.core.ranking import Question, Ranker, lexical_weight_for, to_reinforce
+from tracefield.core.state import State
+from tracefield.core.terms import terms_of
+from tracefield.log.stream import Request
+from tracefield.transport.steps import Steps, work
+
+# Given the ranked hits, how many of the first are shown.
+Fit = Callable[[Hits], int]
+
+
+@dataclass(slots=True)
+class Query:
+    """A query's arguments, checked."""
+
+    text: str
+    agent_id: str
+    top_k: int
+    tags: list[str]
+    from_agents: list[str]
+    include_archived: bool
+    reinforce: bool
+
+
+def checked(
+    text: str,
+    agent_id: str,
+    top_k: int,
+    tags: Iterable[str] = (),
+    from_agents: Iterable[str] = (),
+    include_archived: bool = False,
+    reinforce: bool = True,
+) -> Query:
+    return Query(
+        checks.text("text", text),
+        checks.name("agent_id", agent_id),
+        checks.integer("top_k", top_k, 1, limits.TOP_K),
+        checks.names("tags", tags),
+        checks.names("from_agents", from_agents),
+        checks.flag("include_archived", include_archived),
+        checks.flag("reinforce", reinforce),
+    )
+
+
+@dataclass(slots=True)
+class _Answer:
+    hits: Hits
+    event: Queried
+    scores: list[Score]
+
+
+def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> Steps[Hits]:
+    def encoded() -> tuple[Question, float]:
+        encoder = handle.models.encoder()
+        vector, terms = encoder.query_vector(query.text), terms_of(query.text)
+        question = Question(
+            vector, terms, 0.0, query.top_k, query.tags, query.from_agents, query.include_archived
+        )
+        return question, encoder.readable_share(query.text)
+
+    question, readable_share = yield from work(encoded)
+
+    def answer(state: State, index: PassageIndex) -> _Answer:
+        config = state.settings.field
+        question.lexical_weight = lexical_weight_for(config, readable_share)
+        ranking = Ranker(state.field, index, question, state.time).rank()
+        scores, field = ranking.scores, state.field
+        hits = Hits(hit_for(field, s, index.contents[field.rows[s.pattern]]) for s in scores)
+        _describe(hits, state, ranking.archived, 0)
+        if fit is not None:
+            shown = fit(hits)
+            hits.left_out = len(hits) - shown
+            del hits[shown:], scores[shown:]
+        event = Queried(
+            query.agent_id,
+            state.seq,
+            [score.pattern for score in scores],
+            to_reinforce(scores, config) if query.reinforce else [],
+            question.lexical_weight,
+            query.top_k,
+            query.tags,
+            query.from_agents,
+            query.include_archived,
+            hits.archived,
+            "exact",
+            hits.left_out,
+        )
+        return _Answer(hits, event, scores)
+
+    slow = query.top_k > 200 or len(question.terms) > 2000
+    if not isinstance(handle, LiveHandle):
+        return (yield from handle.replica.view_passages(answer, slow=slow)).hits
+
+    # On a quiet mission, rank first and let the append check that nothing was missed: one round
+    # trip. On a busy one that would nearly always fail, so catch up first.
+    hopeful = handle.is_quiet
+    if not hopeful:
+        yield from handle.wake()
+    while True:
+        answered = yield from handle.replica.view_passages(answer, slow=slow)
+        event = answered.event
+        payload = QueryPayload(
+            query.text, to_bytes(question.vector), question.terms, answered.scores
+        )
+        request = Request(
+            only_if_current=event.ranked_at if hopeful else None,
+            changes_nothing=not event.reinforced,
+        )
+        receipt = yield from handle.write(call, [(event, payload)], request, slow=slow)
+        if receipt.seq:
+            break
+        hopeful = handle.is_quiet = False
+    original, hits = receipt.original, answered.hits
+    if original and (original.event, original.payload_digest) != (
+        event,
+        digest_of(encode(payload)),
+    ):
+        hits = yield from recall(handle, original)
+    hits.seq = receipt.seq
+    return hits
+
+
+def recall(handle: LogHandle, record: Record) -> Steps[Hits]:
+    """The hits that a recorded query gave, less those whose text has been erased since."""
+    event, digest = record.event, record.payload_digest
+    if not isinstance(event, Queried) or digest is None:
+        raise DamagedLog(f"event {record.seq} of {handle.name} is no query; run verify")
+    (payload,) = yield from handle.payloads([(record.seq, digest)])
+    if not isinstance(payload, QueryPayload):
+        raise NotFound(f"the query of event {record.seq} in {handle.name} has been erased")
+    past = handle.as_of(event.ranked_at)
+    refs = yield from past.view(
+        lambda state: [state.field.patterns[state.field.rows[n]].payloads[-1] for n in event.hits]
+    )
+    contents = yield from handle.payloads(refs)
+
+    def rebuilt(state: State) -> Hits:
+        hits = Hits(
+            hit_for(state.field, score, content)
+            for score, content in zip(payload.scores, contents, strict=True)
+            if isinstance(content, PatternPayload)
+        )
+        _describe(hits, state, event.archived, event.left_out)
+        hits.seq = record.seq
+        return hits
+
+    return (yield from past.view(rebuilt))
+
+
+def _describe(hits: Hits, state: State, archived: int, left_out: int) -> None:
+    hits.archived, hits.left_out = archived, left_out
+    hits.time, hits.tick_seconds = state.time, state.settings.tick_seconds

@@ -1,0 +1,5 @@
+from tracefield.transport.modes import Bound, Mode
+
+
+class Seeding(Bound[Mode]):
+    pass

@@ -1,0 +1,1 @@
+"""Thin skins on the client: the command line, HTTP, MCP and agent frameworks."""
