@@ -1,16 +1,17 @@
 """From texts to inject events. Everything is checked and embedded before the first append."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from tracefield.client.calls import Call
 from tracefield.client.handles import Draft, LogHandle
 from tracefield.client.patterns import Entry, Pattern, find_pattern
 from tracefield.core import checks
 from tracefield.core.arrays import to_bytes
-from tracefield.core.errors import Conflict, MissionClosed
+from tracefield.core.errors import Conflict, InvalidInput, MissionClosed
 from tracefield.core.events import Injected, pattern_number
 from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import PatternPayload, content_of
@@ -30,6 +31,23 @@ class Injection:
     key: str | None
     text: str
     event: Injected
+    # Its passages and vectors, if another mission has made them already.
+    payload: PatternPayload | None = None
+
+
+def checked_defaults(
+    agent_id: str, strength: float, tags: Iterable[str]
+) -> tuple[str, float, list[str]]:
+    """What a call gives each of its entries."""
+    return checks.name("agent_id", agent_id), check_strength(strength), checks.names("tags", tags)
+
+
+def checked_at(place: str, entry: Entry, *defaults: Any) -> Injection:
+    """As `checked`, for one entry of many: an error says which."""
+    try:
+        return checked(entry, *defaults)
+    except InvalidInput as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def checked(entry: Entry, agent_id: str, strength: float, tags: list[str]) -> Injection:
@@ -93,7 +111,7 @@ def inject(
     new = yield from handle.read(unstored, slow=len(injections) > _BATCH_TEXTS)
     payloads = yield from _embedded(handle, new)
     patterns = []
-    for number, batch in enumerate(_batches(injections)):
+    for number, batch in enumerate(batches(injections)):
         patterns += yield from _append(handle, call, 2 * number, batch, payloads)
     return patterns
 
@@ -102,8 +120,8 @@ def _embedded(handle: LogHandle, injections: list[Injection]) -> Steps[dict[byte
     def run(batch: list[Injection]) -> list[PatternPayload]:
         return embed(handle.models.encoder(), batch)
 
-    payloads = {}
-    for batch in _batches(injections):
+    payloads = {one.event.content_hash: one.payload for one in injections if one.payload}
+    for batch in batches([one for one in injections if not one.payload]):
         embedded = yield from work(partial(run, batch))
         for injection, payload in zip(batch, embedded, strict=True):
             payloads[injection.event.content_hash] = payload
@@ -147,7 +165,7 @@ def _pattern(injection: Injection, seq: int, outcome: Outcome) -> Pattern:
     return Pattern(content_hash[:16], content_hash, seq, outcome is Outcome.DEDUPLICATED)
 
 
-def _batches(injections: list[Injection]) -> Iterator[list[Injection]]:
+def batches(injections: list[Injection]) -> Iterator[list[Injection]]:
     """Cut by the texts alone, so that a repeated call is cut in the same places."""
     batch: list[Injection] = []
     characters = 0

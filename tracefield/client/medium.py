@@ -1,6 +1,7 @@
 """`mission.medium`: where to look next. `Medium` is the same in memory, with no Redis."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypedDict, TypeVar
 
@@ -24,7 +25,7 @@ from tracefield.core.state import State
 from tracefield.core.traces import TraceState
 from tracefield.log.stream import Request
 from tracefield.transport.modes import Mode, Sync, live_property, operation
-from tracefield.transport.steps import Steps
+from tracefield.transport.steps import Steps, work
 
 T = TypeVar("T")
 
@@ -255,6 +256,18 @@ class MissionMedium(Topology[Mode]):
                 for trace in remembered
             ]
         }
+
+    @operation
+    def export_graph(self, path: str | os.PathLike[str], format: str | None = None) -> Steps[None]:
+        """Write the graph and its levels as GraphML or node-link JSON, by the path's suffix."""
+        snapshot = yield from MissionMedium.snapshot.steps(self)
+
+        def write() -> None:
+            from tracefield.graphs import write_graph
+
+            write_graph(snapshot, path, format)
+
+        yield from work(write)
 
     def _at(
         self, node_id: str, look: Callable[[MediumState, int], T], *, slow: bool = False

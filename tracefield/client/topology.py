@@ -2,7 +2,8 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +19,22 @@ from tracefield.core.state import State
 from tracefield.transport.modes import Bound, Mode, operation
 from tracefield.transport.steps import Steps, work
 
+if TYPE_CHECKING:
+    from tracefield.graphs import ImportedGraph
+
 Pairs = Iterable[Sequence[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class GraphImport:
+    """What the input held, whether any of it was new, and what was dropped or could not be read."""
+
+    format: str
+    nodes: int
+    edges: int
+    changed: bool
+    ignored: list[str]
+    problems: list[str]
 
 
 def find_node(graph: Graph, node_id: str, where: str) -> int:
@@ -54,6 +70,30 @@ class Topology(Bound[Mode]):
     def add_edges(self, pairs: Pairs, idempotency_key: str | None = None) -> Steps[None]:
         """Join each pair of nodes, all or none."""
         yield from self._add((yield from work(lambda: _graph_of(pairs))), idempotency_key)
+
+    @operation
+    def import_graph(
+        self, source: Any, *, idempotency_key: str | None = None, **options: Any
+    ) -> Steps[GraphImport]:
+        """Add a graph file, a source folder or a networkx graph, all or nothing.
+
+        The options are `tracefield.graphs.read_graph`'s. A repeat appends nothing.
+        """
+
+        def read() -> tuple["ImportedGraph", GraphAdded]:
+            from tracefield.graphs import read_graph
+
+            graph = read_graph(source, **options)
+            return graph, GraphAdded(None, graph.nodes, to_bytes(graph.edges))
+
+        graph, event = yield from work(read)
+        is_known = yield from self._handle.read(
+            lambda state: state.graph.has(graph.nodes, graph.edges), slow=True
+        )
+        if not is_known:
+            yield from self._add(event, idempotency_key)
+        counts = len(graph.nodes), len(graph.edges)
+        return GraphImport(graph.format, *counts, not is_known, graph.ignored, graph.problems)
 
     @operation
     def remove_node(self, node_id: str, idempotency_key: str | None = None) -> Steps[None]:

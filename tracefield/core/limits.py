@@ -14,6 +14,8 @@ GRAPH_NODES = 20_000_000
 GRAPH_EDGES = 20_000_000
 FILE_BYTES = 2 * 2**30
 NESTING_DEPTH = 100
+# How much longer aliases may make a document: ample for shared defaults.
+YAML_ALIAS_CHARACTERS = 5_000_000
 
 INTENSITY = 1e9
 TICK_UNITS = 1e9

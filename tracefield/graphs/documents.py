@@ -7,9 +7,6 @@ from tracefield.core import limits
 from tracefield.core.errors import InvalidInput, LimitExceeded
 from tracefield.texts.files import open_text, parse_json, quoted, too_deep
 
-# Aliases may make a document this much longer, in characters: ample for shared defaults.
-_ALIAS_ALLOWANCE = 5_000_000
-
 
 def load_document(path: Path, is_yaml: bool, encoding: str | None) -> Any:
     with open_text(path, encoding) as file:
@@ -79,9 +76,9 @@ def _check_events(events: Any, origin: str) -> None:
                 raise InvalidInput(f"{place}: *{event.anchor} must follow the end of its anchor")
             size, height = anchors[event.anchor]
             added += size
-            if added > _ALIAS_ALLOWANCE:
+            if added > limits.YAML_ALIAS_CHARACTERS:
                 raise LimitExceeded(
-                    f"{place}: aliases add over {_ALIAS_ALLOWANCE:,} characters; use fewer"
+                    f"{place}: aliases add over {limits.YAML_ALIAS_CHARACTERS:,} characters; use fewer"
                 )
             if len(stack) - 1 + height > limits.NESTING_DEPTH:
                 raise too_deep(place)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -100,6 +100,14 @@ def _cell(value: Any) -> str:
 
 
 @contextlib.contextmanager
+def progress(description: str) -> Iterator[Callable[[int, int], None]]:
+    """One bar, as a function to call with how much is done and how much there is."""
+    with progress_bars() as bars:
+        task = bars.add_task(description, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
+
+
+@contextlib.contextmanager
 def progress_bars() -> Iterator["Progress"]:
     """On standard error, and only if that is a terminal. Descriptions are shown as plain text."""
     from rich.console import Console
@@ -112,6 +120,6 @@ def progress_bars() -> Iterator["Progress"]:
         console=Console(stderr=True),
         transient=True,
         disable=not sys.stderr.isatty(),
-        redirect_stdout=False,
-    ) as progress:
-        yield progress
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bars:
+        yield bars

@@ -1,0 +1,1 @@
+"""`tracefield demo`: a code review by scripted agents."""
