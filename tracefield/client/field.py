@@ -24,6 +24,7 @@ from tracefield.core.events import Retracted
 from tracefield.core.field import Measure
 from tracefield.core.passages import PassageIndex
 from tracefield.core.state import State
+from tracefield.tools import briefing
 from tracefield.transport.modes import Mode, live_property, operation
 from tracefield.transport.steps import Steps, work
 
@@ -112,6 +113,40 @@ class Field(Seeding[Mode]):
         )
         call = Call(query.agent_id, idempotency_key, "query", query)
         return (yield from querying.ask(self._handle, call, query))
+
+    @operation
+    def brief(
+        self,
+        question: str,
+        agent_id: str = ANONYMOUS,
+        max_tokens: int = briefing.DEFAULT_TOKENS,
+        top_k: int = 10,
+        tags: Iterable[str] = (),
+        from_agents: Iterable[str] = (),
+        include_archived: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Steps[str]:
+        """The best passages for `question`, as context for a prompt of at most `max_tokens`.
+
+        It is a query: the hits that fit, and no others, are logged as shown and reinforced.
+        """
+        max_tokens = briefing.check_budget(max_tokens, briefing.FEWEST_BRIEF_TOKENS)
+        query = yield from work(
+            lambda: querying.checked(
+                checks.text("question", question),
+                agent_id,
+                top_k,
+                tags,
+                from_agents,
+                include_archived,
+            ),
+            quick=injecting.is_short(question),
+        )
+        return (
+            yield from briefing.brief(
+                self._handle, query, max_tokens, idempotency_key, has_tools=False
+            )
+        )
 
     @operation
     def measure(self) -> Steps[Measure]:

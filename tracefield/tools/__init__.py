@@ -1,0 +1,1 @@
+"""The tools that a model calls. Each is declared once, and every host offers the same ones."""
