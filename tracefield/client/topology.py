@@ -73,7 +73,7 @@ class Topology(Bound[Mode]):
 
     @operation
     def import_graph(
-        self, source: Any, *, idempotency_key: str | None = None, **options: Any
+        self, /, source: Any, *, idempotency_key: str | None = None, **options: Any
     ) -> Steps[GraphImport]:
         """Add a graph file, a source folder or a networkx graph, all or nothing.
 

@@ -26,3 +26,11 @@ SUBSTEPS = 10_000
 TICK_SECONDS_MIN = 0.1
 TICK_SECONDS_MAX = 86_400.0
 TTL_SECONDS = 366 * 86_400.0
+
+# The HTTP server. A body has room for the longest text with every character escaped.
+BODY_BYTES = 32 * 2**20
+PAGE_ITEMS = 1000
+OPEN_MISSIONS = 64
+OPEN_MISSIONS_BYTES = 2**30
+OPEN_FILES = 8
+EVENT_STREAMS = 1000

@@ -1,6 +1,7 @@
 """One agent of the demo, in its own process. It knows the others only through the mission."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def review(mission: Mission[Sync], agent_id: str, folder: Path) -> None:
                 )
         claim.finish(evidence=f"Findings: {len(findings)}.")
         medium.tick()
-        print(json.dumps([agent_id, len(findings)]), flush=True)
+        # One write a line, since the agents share one pipe.
+        os.write(sys.stdout.fileno(), f"{json.dumps([agent_id, len(findings)])}\n".encode())
 
 
 if __name__ == "__main__":
@@ -49,5 +51,5 @@ if __name__ == "__main__":
             review(client.open(mission_id), agent, Path(source_folder))
     except tracefield.TracefieldError as error:
         sys.exit(f"{agent}: {error}")
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, BrokenPipeError):
         sys.exit(130)

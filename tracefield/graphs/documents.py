@@ -78,7 +78,8 @@ def _check_events(events: Any, origin: str) -> None:
             added += size
             if added > limits.YAML_ALIAS_CHARACTERS:
                 raise LimitExceeded(
-                    f"{place}: aliases add over {limits.YAML_ALIAS_CHARACTERS:,} characters; use fewer"
+                    f"{place}: aliases add over {limits.YAML_ALIAS_CHARACTERS:,} characters; "
+                    "use fewer"
                 )
             if len(stack) - 1 + height > limits.NESTING_DEPTH:
                 raise too_deep(place)
