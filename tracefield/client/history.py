@@ -1,17 +1,23 @@
 """The log's events as users see them."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import msgspec
 
+from tracefield.audit.searching import KINDS, Filter, search
+from tracefield.client.handles import LogHandle
 from tracefield.core import checks, events
-from tracefield.core.errors import InvalidInput
+from tracefield.core.errors import InvalidInput, NotFound
 from tracefield.core.events import Record, decode_record, pattern_id
 from tracefield.core.payloads import Payload
 from tracefield.log.source import PAGE_EVENTS, Source, fetch_payloads, missing_event
 from tracefield.transport.steps import Steps, work
+
+Moment = float | datetime | str
 
 _PATTERN_LISTS = ("supersedes", "hits", "reinforced")
 _TEXTS = ("key", "text", "proposition", "pattern_signature", "evidence")
@@ -54,6 +60,14 @@ def describe(record: Record, payload: Payload | None) -> Event:
 
 
 def describe_all(source: Source, records: list[Record]) -> Steps[list[Event]]:
+    """A page at a time, so that only the texts pile up and not their vectors."""
+    found: list[Event] = []
+    for start in range(0, len(records), PAGE_EVENTS):
+        found += yield from _describe_page(source, records[start : start + PAGE_EVENTS])
+    return found
+
+
+def _describe_page(source: Source, records: list[Record]) -> Steps[list[Event]]:
     refs = [(record.seq, record.payload_digest) for record in records if record.payload_digest]
     payloads = yield from fetch_payloads(source, refs)
     by_seq = {seq: payload for (seq, _), payload in zip(refs, payloads, strict=True)}
@@ -77,20 +91,56 @@ def read_records(source: Source, after: int, limit: int) -> Steps[tuple[list[Rec
     return records, page.last_seq
 
 
+def last_seq(handle: LogHandle) -> Steps[int]:
+    return handle.replica.upto or (yield from handle.source.read(0, 0)).last_seq
+
+
+def existing_seq(handle: LogHandle, argument: str, seq: int) -> Steps[int]:
+    seq, last = checks.integer(argument, seq, 1), (yield from last_seq(handle))
+    if seq > last:
+        raise NotFound(f"no event {seq} in {handle.name}; its last event is {last}")
+    return seq
+
+
+def record_at(handle: LogHandle, seq: int) -> Steps[Record]:
+    seq = yield from existing_seq(handle, "seq", seq)
+    return (yield from read_records(handle.source, seq - 1, 1))[0][0]
+
+
 def list_events(
-    source: Source, after: int, limit: int | None, upto: int | None
+    source: Source,
+    after: int,
+    limit: int | None,
+    upto: int | None,
+    wanted: Filter | None = None,
+    newest_first: bool = False,
 ) -> Steps[list[Event]]:
-    upto = upto or (yield from source.read(0, 0)).last_seq
-    last = upto if limit is None else min(upto, after + limit)
-    found: list[Event] = []
-    while after < last:
-        records, _ = yield from read_records(source, after, last - after)
-        found += yield from describe_all(source, records)
-        after += len(records)
-    return found
+    upto = (yield from source.read(0, 0)).last_seq if upto is None else upto
+    records = yield from search(source, wanted or Filter(), after, upto, limit, newest_first)
+    return (yield from describe_all(source, records))
 
 
-def microseconds(argument: str, moment: float | datetime | str) -> int:
+def checked_filter(
+    agent_ids: str | Iterable[str] | None,
+    kinds: str | Iterable[str] | None,
+    node_id: str | None,
+    pattern: str | None,
+) -> Filter:
+    kinds = checks.names("kind", () if kinds is None else kinds)
+    for kind in kinds:
+        if kind not in KINDS:
+            raise InvalidInput(f"kind must be one of {', '.join(KINDS)}, not {checks.shown(kind)}")
+    if pattern is not None and not re.fullmatch("[0-9a-f]{16}", checks.name("pattern", pattern)):
+        raise InvalidInput(f"a pattern's id is 16 hex digits, not {checks.shown(pattern)}")
+    return Filter(
+        tuple(checks.names("agent_id", () if agent_ids is None else agent_ids)),
+        tuple(kinds),
+        None if node_id is None else checks.name("node_id", node_id),
+        None if pattern is None else int(pattern, 16),
+    )
+
+
+def microseconds(argument: str, moment: Moment) -> int:
     """A datetime, ISO 8601 text or Unix seconds as a record's `at`. No zone means local time."""
     if isinstance(moment, str | datetime):
         try:

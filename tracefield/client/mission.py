@@ -13,7 +13,7 @@ from tracefield.client.injecting import check_strength
 from tracefield.client.past import Recorded
 from tracefield.client.watching import Watching
 from tracefield.core import checks, events
-from tracefield.core.errors import InvalidInput, NotFound
+from tracefield.core.errors import InvalidInput
 from tracefield.log.stream import Request
 from tracefield.transport.modes import Mode, live_property, operation
 from tracefield.transport.steps import Steps
@@ -77,14 +77,12 @@ class Mission(Recorded[Mode], Watching[Mode], Equipping[Mode]):
         """Delete one event's text and vectors for good; for an inject, its whole pattern's."""
         seq, handle = checks.integer("seq", seq, 1), self._handle
         call = Call(checks.name("agent_id", agent_id), idempotency_key, "erase", seq)
-        records, last = yield from history.read_records(handle.source, seq - 1, 1)
-        if not records:
-            raise NotFound(f"no event {seq} in {handle.name}; its last event is {last}")
-        event = records[0].event
+        record = yield from history.record_at(handle, seq)
+        event = record.event
         if isinstance(event, events.Injected):
             id = events.pattern_id(events.pattern_number(event.content_hash))
             return (yield from erasing.erase_pattern(handle, call, id))
-        if records[0].payload_digest is None:
+        if record.payload_digest is None:
             raise InvalidInput(f"event {seq} ({event.kind}) has no text or vectors to erase")
         return (yield from erasing.erase_payload(handle, call, seq))
 

@@ -8,6 +8,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from tracefield.core import snapshot, terms
@@ -15,7 +16,15 @@ from tracefield.core.errors import DamagedLog, TracefieldError
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import PatternPayload, PayloadRef, decode_payload
 from tracefield.core.state import State
-from tracefield.log.source import PAGE_EVENTS, PAYLOADS_PER_READ, Page, Source, missing_event
+from tracefield.log.source import (
+    PAGE_EVENTS,
+    PAYLOADS_PER_READ,
+    Page,
+    Source,
+    may_erase,
+    missing_event,
+    read_snapshot,
+)
 from tracefield.transport.steps import Steps, Work
 
 T = TypeVar("T")
@@ -33,12 +42,24 @@ _BEHIND: Any = object()
 class Replica:
     """With `upto`, it stops at that event for good."""
 
-    def __init__(self, source: Source, upto: int | None = None, *, keep_vectors: bool = True):
+    def __init__(
+        self,
+        source: Source,
+        upto: int | None = None,
+        *,
+        keep_vectors: bool = True,
+        use_snapshots: bool = True,
+    ) -> None:
         self.source = source
         self.upto = upto
         self.now = 0
         self.lock = threading.Lock()
+        # Events whose payloads are known to be damaged, and are to be taken as erased.
+        self.unreadable: set[int] = set()
         self._keep_vectors = keep_vectors
+        self._use_snapshots = use_snapshots
+        # For a replica of the past: how far the log has been searched for later erasures.
+        self._erasures_seen_to = 0
         # No view is ever of an earlier state than this.
         self._reached = upto or 1
         self._forget()
@@ -70,7 +91,7 @@ class Replica:
         while True:
             self.now = max(self.now, page.now)
             if page.records:
-                if (yield self._folding(page)):
+                if (yield self._folding(page)) and self._use_snapshots:
                     yield from self._leave_snapshot()
             elif page.after < goal:
                 raise missing_event(self.source, page.after + 1)
@@ -96,6 +117,8 @@ class Replica:
         """As `view`, with the index of passages brought level with the state first."""
         fetched: dict[int, bytes | None] = {}
         lacking: list[int] = []
+        if self.upto is not None:
+            yield from self._heed_later_erasures()
 
         def run(state: State) -> Any:
             if self.index is None:
@@ -113,13 +136,32 @@ class Replica:
                 batch = wanted[start : start + PAYLOADS_PER_READ]
                 fetched.update(zip(batch, (yield from self.source.payloads(batch)), strict=True))
 
+    def _heed_later_erasures(self) -> Steps[None]:
+        """The past never folds an erasure that came after it, but must not show its text."""
+        last = (yield from self.source.read(0, 0)).last_seq
+        after = last if self.index is None else self._erasures_seen_to
+        while after < last:
+            records = (yield from self.source.read(after, PAGE_EVENTS)).records
+            if not records or any(map(may_erase, records)):
+                yield self._work(self._drop_index, None)
+                break
+            after += len(records)
+        self._erasures_seen_to = last
+
+    def _drop_index(self) -> None:
+        self.index, self._arrived = None, {}
+        terms.forget_words()
+
     def _index(self, index: PassageIndex, fetched: dict[int, bytes | None]) -> list[int]:
         """Index the payloads at hand. Returns the seqs of those still lacking."""
-        field, at_hand, lacking = self.state.field, [], []
+        field, lacking = self.state.field, []
+        at_hand: list[tuple[int, int, PatternPayload | None]] = []
         arrived, self._arrived = self._arrived, {}
         for row in index.follow(field):
             ref = field.patterns[row].payloads[-1]
-            if ref[0] in arrived or ref[0] in fetched:
+            if ref[0] in self.unreadable:
+                at_hand.append((row, ref[0], None))
+            elif ref[0] in arrived or ref[0] in fetched:
                 raw = arrived.get(ref[0]) or fetched[ref[0]]
                 at_hand.append((row, ref[0], None if raw is None else _pattern(raw, ref)))
             else:
@@ -168,25 +210,22 @@ class Replica:
 
     def _jump(self) -> Steps[None]:
         """Go straight to the latest sound snapshot ahead, if there is one."""
-        for seq in reversed((yield from self.source.snapshot_seqs())):
+        for seq in reversed(
+            (yield from self.source.snapshot_seqs()) if self._use_snapshots else []
+        ):
             if self.cursor[0] < seq <= (self.upto or seq):
-                data = yield from self.source.snapshot(seq)
-                if data is not None and (yield self._restoring(seq, data)):
+                state = yield from read_snapshot(self.source, seq)
+                if state is not None:
+                    yield self._work(partial(self._restore, state), None)
                     return
                 yield from self.source.drop_snapshot(seq)
 
-    def _restoring(self, seq: int, data: bytes) -> Work:
-        def restore() -> bool:
-            state = snapshot.load(data)
-            if state is None or state.seq != seq:
-                return False
-            if seq > self.state.seq:
-                self._adopt(state)
-                if self.index is not None:
-                    self._index(self.index, {})
-            return True
-
-        return self._work(restore, None)
+    def _restore(self, state: State) -> None:
+        if state.seq > self.state.seq:
+            self._adopt(state)
+            terms.forget_words()  # The events passed over may have erased something.
+            if self.index is not None:
+                self._index(self.index, {})
 
     def _leave_snapshot(self) -> Steps[None]:
         since, self._snapshot_mark = self._snapshot_mark[0], (self.cursor[0], self.state.effort)

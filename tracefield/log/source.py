@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tracefield.core import snapshot
 from tracefield.core.errors import DamagedLog
 from tracefield.core.events import decode_record
 from tracefield.core.payloads import Payload, PayloadRef, decode_payload
+from tracefield.core.state import State
 from tracefield.transport.steps import Steps, work
 
 PAGE_EVENTS = 4096
 PAYLOADS_PER_READ = 1024
+# Where a record's `at` and its event's kind are, so that neither needs it decoded.
+_AT, _KIND = slice(11, 19), 20
 
 
 @dataclass(slots=True)
@@ -59,6 +63,21 @@ def _decoded(raws: list[bytes | None], refs: Sequence[PayloadRef]) -> Steps[list
         ],
         quick=sum(map(len, filter(None, raws))) < 2**18,
     )
+
+
+def read_snapshot(source: Source, seq: int) -> Steps[State | None]:
+    """The state after event `seq`, unless its snapshot is gone, damaged, or of another log."""
+    data = yield from source.snapshot(seq)
+    state = None if data is None else (yield from work(lambda: snapshot.load(data)))
+    if state is None or state.seq != seq:
+        return None
+    records = (yield from source.read(seq - 1, 1)).records
+    return state if records and int.from_bytes(records[0][_AT]) == state.at else None
+
+
+def may_erase(raw: bytes) -> bool:
+    """Whether a record is of a kind that deletes payloads."""
+    return raw.startswith((b"\xa5erase", b"\xa8complete"), _KIND)
 
 
 def seq_at(source: Source, at: int) -> Steps[int]:

@@ -1,0 +1,86 @@
+"""What the audit commands share: a mission or a file as their subject, and events in words."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import tracefield
+from tracefield.interfaces.cli import output
+from tracefield.interfaces.cli.app import open_mission
+
+if TYPE_CHECKING:
+    from tracefield import Event, Mission, Past, Sync
+
+record_argument = click.argument("record", metavar="MISSION|FILE")
+
+
+class _Moment(click.ParamType):
+    name = "time"
+
+    def convert(self, value: Any, param: object, ctx: object) -> float | str:
+        try:
+            return float(value)
+        except ValueError:
+            return str(value)
+
+
+MOMENT = _Moment()
+
+
+def is_file(record: str) -> bool:
+    """A name that could be a mission's id means a file only if that file is an export."""
+    from tracefield.audit.frames import SIGNATURE
+    from tracefield.core import checks
+
+    try:
+        checks.mission_id(record)
+    except tracefield.InvalidInput:
+        return True
+    if not os.path.isfile(record):
+        return False
+    with open(record, "rb") as file:
+        return file.read(len(SIGNATURE)) == SIGNATURE or "." in record
+
+
+def open_record(record: str) -> "Mission[Sync] | Past[Sync]":
+    return tracefield.load(record) if is_file(record) else open_mission(record)
+
+
+def summary(event: "Event") -> str:
+    """What an event did, on one line."""
+    data = event.data
+    texts = (data.get(name) for name in ("text", "proposition", "pattern_signature", "evidence"))
+    text = "(erased)" if data.get("erased") else output.excerpt(next(filter(None, texts), ""), 100)
+    match event.kind:
+        case "start" | "inject":
+            replaced = "".join(f" supersedes {id}" for id in data["supersedes"])
+            subject = data["pattern"] + replaced
+        case "query":
+            subject = f"{len(data['hits'])} hits for"
+        case "retract" | "erase":
+            subject = data["pattern"] or f"event {data['target']}"
+        case "add_graph":
+            subject = f"{data['nodes']} nodes, {data['edges']} edges"
+        case "remove_graph":
+            subject = f"{len(data['nodes'])} nodes, {len(data['edges'])} edges"
+        case "deposit":
+            subject = f"{data['trace_type']} {data['intensity']:g} on {data['node_id']}"
+        case "tick":
+            subject = f"{data['units']:g} units"
+        case "acquire" | "renew" | "release" | "finish":
+            subject = data["resource"]
+        case "complete":
+            subject = "with purge" if data["purge"] else ""
+        case _:
+            subject = ""
+    return f"{subject} {text}".strip()
+
+
+def print_section(title: str, columns: tuple[str, ...], rows: list[Any], most: int) -> None:
+    """A titled table of the first rows, if there are any."""
+    if rows:
+        output.say(
+            f"\n{title}" + (f" (the first {most} of {len(rows)})" if len(rows) > most else "")
+        )
+        output.print_table(columns, rows[:most])
