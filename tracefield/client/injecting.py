@@ -54,11 +54,12 @@ def checked(entry: Entry, agent_id: str, strength: float, tags: list[str]) -> In
     """`agent_id`, `strength` and `tags` are the call's, and have been checked."""
     text = checks.text("text", entry.text)
     key = None if entry.key is None else checks.name("key", entry.key)
+    own_tags = checks.names("tags", entry.tags)
     event = Injected(
         agent_id if entry.agent_id is None else checks.name("agent_id", entry.agent_id),
         hashlib.sha256(content_of(key, text).encode()).digest(),
         strength if entry.strength is None else check_strength(entry.strength),
-        tags if entry.tags == () else checks.names("tags", tags + checks.names("tags", entry.tags)),
+        checks.names("tags", tags + own_tags) if own_tags else tags,
         [],
         None if entry.origin is None else checks.name("origin", entry.origin),
     )

@@ -63,7 +63,7 @@ def name(argument: str, value: object) -> str:
 
 def names(argument: str, values: object) -> list[str]:
     """Distinct names, in the order given. A lone string counts as one name."""
-    if values == ():
+    if isinstance(values, tuple) and not values:
         return []
     listed = [values] if isinstance(values, str) else items(argument, values, limits.NAMES_PER_CALL)
     distinct = dict.fromkeys(name(f"each of {argument}", value) for value in listed)

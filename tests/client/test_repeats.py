@@ -1,0 +1,110 @@
+"""Each write lands once, however often it is sent."""
+
+import pytest
+import redis
+
+import tracefield
+from tracefield import Conflict, Sync
+from tracefield.transport.steps import Command
+
+
+class Meddling(Sync):
+    """Hands each append to `meddle`, with a function that really sends it."""
+
+    def __init__(self, meddle):
+        self.meddle = meddle
+
+    def perform(self, request):
+        if isinstance(request, Command) and any(
+            b"\xa4call" in a for a in request.arguments if isinstance(a, bytes)
+        ):
+            return self.meddle(lambda: request.link.send(request))
+        return super().perform(request)
+
+
+def meddled_with(url, embedder, meddle):
+    client = tracefield.connect(url, embedder)
+    client._mode = Meddling(meddle)
+    return client
+
+
+WRITES = {
+    "inject": lambda m, **key: m.field.inject("fact", "a", **key),
+    "inject_many": lambda m, **key: m.field.inject_many(["one"], "a", **key),
+    "query": lambda m, **key: m.field.query("the goal", "a", **key),
+    "deposit": lambda m, **key: m.medium.deposit("n", "a", **key),
+    "tick": lambda m, **key: m.medium.tick(**key),
+    "add_edge": lambda m, **key: m.medium.add_edge("n", "o", **key),
+    "remove_node": lambda m, **key: m.medium.remove_node("spare", **key),
+    "freeze_baseline": lambda m, **key: m.medium.freeze_baseline(**key),
+    "revoke_antibody": lambda m, **key: m.medium.revoke_antibody("s", "a", **key),
+    "acquire": lambda m, **key: m.claims.acquire("r", "a", **key).token,
+    "acquire_next": lambda m, **key: m.claims.acquire_next("a", **key).resource,
+    "renew": lambda m, **key: m.claims.renew("held", 3, **key),
+    "finish": lambda m, **key: m.claims.finish("held", 3, "done", **key),
+}
+
+
+@pytest.fixture
+def prepared(mission):
+    mission.medium.add_nodes(["n", "spare"])
+    mission.claims.acquire("held", "a")
+    return mission
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_dropped_reply_makes_one_event(url, embedder, prepared, write):
+    sent = []
+
+    def drop_the_first_two(send):
+        sent.append(send())
+        if len(sent) <= 2:
+            raise redis.ConnectionError("reset")
+        return sent[-1]
+
+    WRITES[write](meddled_with(url, embedder, drop_the_first_two).open(prepared.id))
+    assert (len(sent), prepared.seq) == (3, 4)
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_repeated_key_gives_the_first_answer_whatever_happened_since(client, prepared, write):
+    first = WRITES[write](prepared, idempotency_key="k")
+    prepared.field.inject("the goal and a fact", "b")
+    prepared.medium.deposit("n", "b")
+    prepared.medium.tick(7)
+    assert WRITES[write](client.open(prepared.id), idempotency_key="k") == first
+    assert prepared.seq == 7
+
+
+def test_a_key_belongs_to_one_agent_and_one_set_of_arguments(mission):
+    mission.field.inject("one", "a", idempotency_key="k")
+    mission.field.inject("two", "b", idempotency_key="k")
+    for reuse in (
+        lambda: mission.field.inject("two", "a", idempotency_key="k"),
+        lambda: mission.field.inject("one", "a", strength=0.5, idempotency_key="k"),
+        lambda: mission.claims.acquire("one", "a", idempotency_key="k"),
+    ):
+        with pytest.raises(Conflict, match="'k' was used for event 2 with other arguments"):
+            reuse()
+    assert mission.seq == 3
+
+
+def test_calls_without_a_key_are_never_taken_for_repeats(prepared):
+    for _ in range(3):
+        prepared.medium.deposit("n", "a")
+    assert prepared.medium.sense("n") == {"n": 3}
+
+
+@pytest.mark.parametrize("removal", ["retract", "erase"])
+def test_an_inject_that_skips_the_model_survives_its_texts_removal(url, embedder, mission, removal):
+    id = mission.field.inject("fact", "a").id
+    pending = [lambda: getattr(mission.field, removal)(id)]
+
+    def remove_first(send):
+        if pending:
+            pending.pop()()
+        return send()
+
+    late = meddled_with(url, embedder, remove_first).open(mission.id).field.inject("fact", "b")
+    (hit, *_) = mission.field.query("fact")
+    assert (late.deduplicated, hit.text, hit.agent_id) == (False, "fact", "b")
