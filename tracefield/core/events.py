@@ -80,6 +80,14 @@ class Queried(Event, tag="query"):
     left_out: int
 
 
+class Read(Event, tag="read"):
+    """An agent was shown characters `start` to `end` of a pattern's text. It changes nothing."""
+
+    pattern: int
+    start: int
+    end: int
+
+
 class Retracted(Event, tag="retract"):
     pattern: int
 
@@ -159,6 +167,7 @@ AnyEvent = (
     Started
     | Injected
     | Queried
+    | Read
     | Retracted
     | Erased
     | GraphAdded

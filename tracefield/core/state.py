@@ -244,6 +244,7 @@ _FOLDS: dict[type, Callable[[State, Any, Record], Outcome | None]] = {
     events.Started: State._start,
     events.Injected: State._inject,
     events.Queried: State._query,
+    events.Read: lambda state, event, record: None,
     events.Retracted: State._retract,
     events.Erased: State._erase,
     events.GraphAdded: State._add_graph,
