@@ -1,5 +1,6 @@
 """The way in: a connection to one Redis, and its missions."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Generator
@@ -15,6 +16,8 @@ from tracefield.client.importing import Importing
 from tracefield.client.mission import Mission
 from tracefield.client.models import Models
 from tracefield.client.patterns import Entry
+from tracefield.client.port import SharedContext
+from tracefield.client.projection import Projection, reader_of
 from tracefield.core import checks, events, limits
 from tracefield.core.config import FieldConfig, MediumConfig
 from tracefield.core.errors import DamagedLog, InvalidInput, NotFound
@@ -108,16 +111,41 @@ class BaseClient(Importing[Mode]):
 
     @operation
     def open(self, id: str, backend: str = "exact") -> Steps[Mission[Any]]:
-        """A handle on a mission. It folds the log when it is first used."""
-        if backend != "exact":
-            raise InvalidInput(f"backend must be 'exact', not {checks.shown(backend)}")
+        """A handle on a mission. It folds the log when it is first used.
+
+        An `exact` handle holds every vector; an `indexed` one searches Redis's vector set.
+        """
+        _check_backend(backend)
+        stream, _, models = yield from self._find(id)
+        return Mission(LiveHandle(stream, models, backend), self._mode)
+
+    @operation
+    def projection(self, id: str) -> Steps[Projection[Any]]:
+        """A mission as the workers have projected it, to read without folding its log."""
+        stream, meta, models = yield from self._find(id)
+        reader = yield from work(lambda: reader_of(stream))
+        return Projection(reader, meta, models, self._mode)
+
+    @operation
+    def rebuild(self, id: str) -> Steps[int]:
+        """Make a mission's projections again from its log, here. Returns the event reached."""
+        from tracefield.projections.projector import Projector
+
+        stream, _ = yield from catalogue.find(self._server, id)
+        return (yield from Projector(stream).rebuild())
+
+    def shared_context(self, backend: str = "exact") -> SharedContext[Mode]:
+        """The field behind `SharedContextPort`'s four calls."""
+        return SharedContext(self, _check_backend(backend))
+
+    def _find(self, id: str) -> Steps[tuple[Stream, catalogue.Meta, Models]]:
         stream, meta = yield from catalogue.find(self._server, id)
         check_format(meta.format)
         models = Models(
             id, self._encoder, meta.embedder, meta.dim, meta.embedder_by_name, self._load_models
         )
         models.check()
-        return Mission(LiveHandle(stream, models), self._mode)
+        return stream, meta, models
 
     @operation
     def missions(self) -> Steps[list[MissionInfo]]:
@@ -125,17 +153,16 @@ class BaseClient(Importing[Mode]):
         found = []
         for id in (yield from catalogue.mission_ids(self._server)):
             if meta := (yield from catalogue.read_meta(self._server, id)):
-                try:
-                    stream = Stream(self._server, id, meta.incarnation)
-                    goal = (yield from history.list_events(stream, 0, 1, 1))[0].data.get("text")
-                except NotFound:  # Deleted in the meantime.
-                    continue
-                except DamagedLog:  # It must still be listed, to be verified or deleted.
-                    goal = None
-                status: Literal["open", "complete"] = "complete" if meta.closed else "open"
-                times = meta.time, meta.created_at / 1e6, meta.at / 1e6
-                found.append(MissionInfo(id, goal, status, meta.seq, *times, meta.embedder))
+                with contextlib.suppress(NotFound):  # Deleted in the meantime.
+                    found.append(
+                        (yield from _info(Stream(self._server, id, meta.incarnation), meta))
+                    )
         return sorted(found, key=lambda info: info.created_at)
+
+    @operation
+    def info(self, id: str) -> Steps[MissionInfo]:
+        """One mission, as `missions` lists it."""
+        return (yield from _info(*(yield from catalogue.find(self._server, id))))
 
     @operation
     def delete(self, id: str) -> Steps[None]:
@@ -196,6 +223,22 @@ def connect_async(
 ) -> AsyncClient:
     """As `connect`. Await the result, or use it in `async with`; its operations are coroutines."""
     return AsyncClient(Async(), url, embedder, patience_seconds, load_models)
+
+
+def _info(stream: Stream, meta: catalogue.Meta) -> Steps[MissionInfo]:
+    try:
+        goal = (yield from history.list_events(stream, 0, 1, 1))[0].data.get("text")
+    except DamagedLog:  # It must still be listed, to be verified or deleted.
+        goal = None
+    status: Literal["open", "complete"] = "complete" if meta.closed else "open"
+    times = meta.time, meta.created_at / 1e6, meta.at / 1e6
+    return MissionInfo(stream.mission_id, goal, status, meta.seq, *times, meta.embedder)
+
+
+def _check_backend(backend: str) -> str:
+    if backend not in ("exact", "indexed"):
+        raise InvalidInput(f"backend must be 'exact' or 'indexed', not {checks.shown(backend)}")
+    return backend
 
 
 def _config(argument: str, value: Any, kind: type[Any]) -> Any:

@@ -73,11 +73,14 @@ class Handle(abc.ABC):
 class LogHandle(Handle):
     """Read-only: a log up to event `upto`."""
 
-    def __init__(self, source: Source, models: Models, upto: int | None) -> None:
+    def __init__(
+        self, source: Source, models: Models, upto: int | None, backend: str = "exact"
+    ) -> None:
         self.name = f"mission {source.mission_id!r}"
         self.source = source
         self.models = models
-        self.replica = Replica(source, upto)
+        self.backend = backend
+        self.replica = Replica(source, upto, keep_vectors=backend == "exact")
 
     def view(self, look: Callable[[State], T], *, slow: bool = False) -> Steps[T]:
         return self.replica.view(look, slow=slow)
@@ -112,8 +115,8 @@ class LogHandle(Handle):
 
 
 class LiveHandle(LogHandle):
-    def __init__(self, stream: Stream, models: Models) -> None:
-        super().__init__(stream, models, None)
+    def __init__(self, stream: Stream, models: Models, backend: str = "exact") -> None:
+        super().__init__(stream, models, None, backend)
         self.stream = stream
         # Whether nobody else has been writing, so that a query may rank before it catches up.
         self.is_quiet = False

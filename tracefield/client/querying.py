@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from tracefield.client import indexed
 from tracefield.client.calls import Call
 from tracefield.client.handles import LiveHandle, LogHandle
+from tracefield.client.models import Models
 from tracefield.client.patterns import Hits, hit_for
 from tracefield.core import checks, limits
 from tracefield.core.arrays import to_bytes
@@ -12,7 +14,7 @@ from tracefield.core.errors import DamagedLog, NotFound
 from tracefield.core.events import Queried, Record, encode
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import PatternPayload, QueryPayload, Score, digest_of
-from tracefield.core.ranking import Question, Ranker, lexical_weight_for, to_reinforce
+from tracefield.core.ranking import Question, Ranker, Ranking, lexical_weight_for, to_reinforce
 from tracefield.core.state import State
 from tracefield.core.terms import terms_of
 from tracefield.log.stream import Request
@@ -62,21 +64,28 @@ class _Answer:
     scores: list[Score]
 
 
+def encoded(models: Models, query: Query) -> tuple[Question, float]:
+    """The question, less its lexical weight, and the share of it that the embedder can read."""
+    encoder = models.encoder()
+    vector, terms = encoder.query_vector(query.text), terms_of(query.text)
+    question = Question(
+        vector, terms, 0.0, query.top_k, query.tags, query.from_agents, query.include_archived
+    )
+    return question, encoder.readable_share(query.text)
+
+
 def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> Steps[Hits]:
-    def encoded() -> tuple[Question, float]:
-        encoder = handle.models.encoder()
-        vector, terms = encoder.query_vector(query.text), terms_of(query.text)
-        question = Question(
-            vector, terms, 0.0, query.top_k, query.tags, query.from_agents, query.include_archived
-        )
-        return question, encoder.readable_share(query.text)
+    question, readable_share = yield from work(lambda: encoded(handle.models, query))
 
-    question, readable_share = yield from work(encoded)
+    def ranker_for(state: State, index: PassageIndex) -> Ranker:
+        question.lexical_weight = lexical_weight_for(state.settings.field, readable_share)
+        return Ranker(state.field, index, question, state.time)
 
-    def answer(state: State, index: PassageIndex) -> _Answer:
+    def rank_exactly(state: State, index: PassageIndex) -> _Answer:
+        return answer(state, index, ranker_for(state, index).rank())
+
+    def answer(state: State, index: PassageIndex, ranking: Ranking) -> _Answer:
         config = state.settings.field
-        question.lexical_weight = lexical_weight_for(config, readable_share)
-        ranking = Ranker(state.field, index, question, state.time).rank()
         scores, field = ranking.scores, state.field
         hits = Hits(hit_for(field, s, index.contents[field.rows[s.pattern]]) for s in scores)
         _describe(hits, state, ranking.archived, 0)
@@ -95,14 +104,14 @@ def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> 
             query.from_agents,
             query.include_archived,
             hits.archived,
-            "exact",
+            handle.backend,
             hits.left_out,
         )
         return _Answer(hits, event, scores)
 
     slow = query.top_k > 200 or len(question.terms) > 2000
     if not isinstance(handle, LiveHandle):
-        return (yield from handle.replica.view_passages(answer, slow=slow)).hits
+        return (yield from handle.replica.view_passages(rank_exactly, slow=slow)).hits
 
     # On a quiet mission, rank first and let the append check that nothing was missed: one round
     # trip. On a busy one that would nearly always fail, so catch up first.
@@ -110,7 +119,10 @@ def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> 
     if not hopeful:
         yield from handle.wake()
     while True:
-        answered = yield from handle.replica.view_passages(answer, slow=slow)
+        if handle.backend == "indexed":
+            answered = yield from indexed.rank(handle, question, ranker_for, answer)
+        else:
+            answered = yield from handle.replica.view_passages(rank_exactly, slow=slow)
         event = answered.event
         payload = QueryPayload(
             query.text, to_bytes(question.vector), question.terms, answered.scores

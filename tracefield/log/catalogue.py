@@ -4,13 +4,14 @@ A mission exists exactly when its meta hash does. The catalogue is on another cl
 cannot change in the same step, so it is kept a superset, which listing filters.
 """
 
+import contextlib
 from dataclasses import dataclass
 
 from tracefield.core import checks
-from tracefield.core.errors import NotFound
+from tracefield.core.errors import NotFound, ServerError
 from tracefield.core.events import Settings
 from tracefield.core.nearest import suggestion
-from tracefield.log.keys import CATALOGUE, Keys
+from tracefield.log.keys import APPENDED_CHANNEL, CATALOGUE, Keys
 from tracefield.log.stream import SCRIPTS, Stream
 from tracefield.transport.scripts import Script
 from tracefield.transport.server import Server
@@ -88,6 +89,13 @@ def mission_ids(server: Server) -> Steps[list[str]]:
 def register(server: Server, mission_id: str) -> Steps[None]:
     """Call before creating a mission, in case of a crash, and after, in case of a racing delete."""
     yield from server.call(b"SADD", CATALOGUE, mission_id)
+    yield from announce(server, mission_id)
+
+
+def announce(server: Server, mission_id: str) -> Steps[None]:
+    """Ask the workers to look at a mission. Only a hint, so a login may be refused it."""
+    with contextlib.suppress(ServerError):
+        yield from server.call(b"PUBLISH", APPENDED_CHANNEL, mission_id)
 
 
 def delete(stream: Stream) -> Steps[None]:
@@ -97,3 +105,5 @@ def delete(stream: Stream) -> Steps[None]:
     yield from server.call(b"SREM", CATALOGUE, stream.mission_id)
     if (yield from read_meta(server, stream.mission_id)):
         yield from register(server, stream.mission_id)
+    else:
+        yield from announce(server, stream.mission_id)

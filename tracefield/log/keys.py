@@ -1,6 +1,7 @@
 """Where a mission lives in Redis. `docs/storage.md` describes each key."""
 
 CATALOGUE = "tracefield:missions"
+WORKERS = "tracefield:workers"
 # Each append publishes its mission's id here, so that workers need not poll.
 APPENDED_CHANNEL = "tracefield:appended"
 
@@ -16,3 +17,6 @@ class Keys:
         self.snapshots = self.prefix + "snapshots"
         # A set that names every further key, so that a delete can take them all at once.
         self.derived = self.prefix + "derived"
+        self.checkpoints = self.prefix + "checkpoints"
+        # The one projection that holds payloads' content, so an append that erases must reach it.
+        self.vectors = self.prefix + "vectors:set"

@@ -23,9 +23,10 @@ from tracefield.transport.steps import Steps
 
 SCRIPTS = Path(__file__).with_name("scripts")
 _READ = Script(SCRIPTS / "page.lua", SCRIPTS / "read.lua", flags="no-writes")
-_APPEND = Script(SCRIPTS / "page.lua", SCRIPTS / "append.lua")
+_APPEND_FILES = SCRIPTS / "page.lua", SCRIPTS / "vectors.lua", SCRIPTS / "append.lua"
+_APPEND = Script(*_APPEND_FILES)
 # Erasing and completing are how room is made, so a full server must not refuse them.
-_APPEND_IF_FULL = Script(SCRIPTS / "page.lua", SCRIPTS / "append.lua", flags="allow-oom")
+_APPEND_IF_FULL = Script(*_APPEND_FILES, flags="allow-oom")
 _KEEP_SNAPSHOT = Script(SCRIPTS / "keep_snapshot.lua")
 
 SNAPSHOT_BUDGET_BYTES = 256 * 2**20
@@ -107,11 +108,25 @@ class Stream:
         if request.limit < 0:
             request.limit = _APPEND_PAGE_EVENTS
         script = _APPEND_IF_FULL if request.even_if_closed else _APPEND
-        reply = yield from self.server.run(script, self._script_keys, encode(request), *entries)
+        keys = self._script_keys
+        if request.close or request.erase or request.erase_content:
+            keys = [*keys, self.keys.vectors.encode()]
+        reply = yield from self.server.run(script, keys, encode(request), *entries)
         page = self._page(request.after, reply)
         if reply[0] == b"repeat":
             return Appended(page, reply[5], 0, reply[6])
         return Appended(page, reply[5], reply[6] or 0, None)
+
+    def tick(self) -> Steps[float | None]:
+        """Append the ticks that are due. Returns the seconds to the next, if one is to come."""
+        appended = yield from self.append(Request(after=0, limit=0))
+        return (appended.at - appended.page.now) / 1e6 if appended.at else None
+
+    def wait(self, after: int, seconds: float) -> Steps[None]:
+        """Return once there is an event past `after`, or `seconds` have gone by."""
+        options = b"COUNT", 1, b"BLOCK", max(1, round(seconds * 1000))
+        streams = b"STREAMS", self.keys.log, f"{after}-0"
+        yield from self.server.call(b"XREAD", *options, *streams, block_seconds=seconds)
 
     def has_call(self, key_digest: bytes) -> Steps[bool]:
         return bool((yield from self.server.call(b"HEXISTS", self.keys.calls, key_digest)))
@@ -137,12 +152,12 @@ class Stream:
 
     def _page(self, after: int, reply: list[Any]) -> Page:
         if len(reply) == 1:
-            raise self._refusal(reply[0])
+            raise self.refusal(reply[0])
         patterns = reply[4]
         by_seq = dict(zip(map(int, patterns[::2]), patterns[1::2], strict=True)) if patterns else {}
         return Page(after, reply[3], reply[1], reply[2], by_seq)
 
-    def _refusal(self, status: bytes) -> Exception:
+    def refusal(self, status: bytes) -> Exception:
         mission = f"mission {self.mission_id!r}"
         if status == b"closed":
             return MissionClosed(f"{mission} is complete and takes no writes; read its replay")

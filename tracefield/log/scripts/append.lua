@@ -1,11 +1,13 @@
 -- Appends the ticks that are due, then the caller's events, and replies with what it has not seen.
--- KEYS[4]: calls. ARGV[2...]: for each event, the end of its record, and its payload or ''.
--- Replies {status, last seq, now, records, patterns, seq of the first event, its `at`};
--- for a repeated call, that event's whole record stands in place of its `at`.
+-- KEYS[4]: calls. KEYS[5], to erase or close: the vector set.
+-- ARGV[2...]: for each event, the end of its record, and its payload or ''.
+-- Replies {status, last seq, now, records, patterns, seq of the first event, its `at`}.
+-- For a repeated call, that event's whole record stands in place of its `at`; with no events,
+-- the time of the next tick does, if one is to come.
 --
 -- An error rolls nothing back, so every refusal comes before the first write of an event.
 
-local CALLS = KEYS[4]
+local CALLS, VECTORS = KEYS[4], KEYS[5]
 local IDLE = 15 * 60 * 1000000
 local MOST_FOR_A_DEADLINE = 24 * 3600 * 1000000
 local NO_WRITER = '\196\0\0\196\0\192' -- No call, nothing seen, no payload.
@@ -60,23 +62,35 @@ if tick_length > 0 and not closed then
     time, ticked_to = time + due, ticked_to + due * tick_length
   end
 end
-if #ARGV == 1 then return reply('ok') end
+if #ARGV == 1 then
+  local next_tick = ticked_to + tick_length
+  return reply('ok', 0, tick_length > 0 and not closed and next_tick <= ages_until and next_tick)
+end
 if request.only_if_current and seq ~= request.only_if_current then return reply('stale') end
 
+local function erase(payload)
+  -- Once the hash is empty, a cluster that is moving this slot refuses to touch it.
+  redis.pcall('HDEL', PAYLOADS, payload)
+  forget_vectors(VECTORS, payload)
+end
+
 if request.erase then
-  for _, erased in ipairs(request.erase) do redis.call('HDEL', PAYLOADS, digits(erased)) end
+  for _, erased in ipairs(request.erase) do erase(digits(erased)) end
 end
 if request.erase_content then
   -- The eraser cannot list the copies that were injected since it last read the log.
   for _, entry in ipairs(records(request.erase_listed_to + 1, seq)) do
     local record = entry[2][2]
     if injects(record) and string.find(record, request.erase_content, 1, true) then
-      redis.call('HDEL', PAYLOADS, (string.match(entry[1], '%d+')))
+      erase(string.match(entry[1], '%d+'))
     end
   end
 end
 if request.purge then redis.call('UNLINK', PAYLOADS) end
-if request.close then redis.call('HSET', META, 'closed', 1) end
+if request.close then
+  redis.call('HSET', META, 'closed', 1)
+  redis.call('UNLINK', VECTORS)
+end
 
 local first, first_at = seq + 1, math.max(now, at + 1)
 for position = 2, #ARGV, 2 do

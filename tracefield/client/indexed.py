@@ -1,0 +1,97 @@
+"""The `indexed` backend: a handle that holds no vectors, and scores only likely patterns.
+
+Candidates come from Redis's vector set, from the handle's own terms and weights, and from what
+no worker has projected yet. They are scored from their payloads, just as `exact` scores them.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from tracefield.client.handles import LiveHandle
+from tracefield.core.arrays import Mask, Vectors
+from tracefield.core.attention import hottest
+from tracefield.core.passages import PassageIndex
+from tracefield.core.payloads import PatternPayload, PayloadRef
+from tracefield.core.ranking import Question, Ranker, Ranking
+from tracefield.core.state import State
+from tracefield.projections.vectors import WIDENING, Neighbours, nearest
+from tracefield.transport.steps import Steps
+
+T = TypeVar("T")
+
+
+def rank(
+    handle: LiveHandle,
+    question: Question,
+    ranker_for: Callable[[State, PassageIndex], Ranker],
+    answer: Callable[[State, PassageIndex, Ranking], T],
+) -> Steps[T]:
+    """Rank, and call `answer` on the very state that was ranked."""
+    wanted = question.top_k * (yield from handle.view(lambda s: s.settings.field.over_fetch))
+    neighbours = yield from nearest(handle.stream, question.vector, wanted)
+    fetched: dict[int, Vectors | None] = {}
+    lacking: list[PayloadRef] = []
+
+    def attempt(state: State, index: PassageIndex) -> T | None:
+        ranker, field = ranker_for(state, index), state.field
+        chosen = _candidates(ranker, neighbours, wanted)
+        if chosen is None:
+            return None
+        refs = {row: field.patterns[row].payloads[-1] for row in np.flatnonzero(chosen).tolist()}
+        lacking.extend(ref for ref in refs.values() if ref[0] not in fetched)
+        if lacking:
+            return None
+        by_row = {
+            row: vectors
+            for row, (seq, _) in refs.items()
+            if row in index.first and (vectors := fetched[seq]) is not None
+        }
+        return answer(state, index, _ranking(ranker, by_row))
+
+    # Another thread may fold between attempts, so each chooses its candidates afresh.
+    while (answered := (yield from handle.replica.view_passages(attempt, slow=True))) is None:
+        if not lacking:
+            neighbours = yield from nearest(
+                handle.stream, question.vector, WIDENING * neighbours.asked
+            )
+        for (seq, _), payload in zip(lacking, (yield from handle.payloads(lacking)), strict=True):
+            fetched[seq] = payload.matrix() if isinstance(payload, PatternPayload) else None
+        lacking.clear()
+    return answered
+
+
+def _candidates(ranker: Ranker, neighbours: Neighbours, wanted: int) -> Mask | None:
+    """The patterns to score, or None if filters leave too few of these neighbours."""
+    field, eligible = ranker.field, ranker.eligible
+    count = len(field.patterns)
+    near = np.isin(field.source[:count], neighbours.payload_seqs)
+    held_back = near & ranker.held_back
+    if np.count_nonzero(eligible) <= neighbours.asked:
+        return eligible | held_back
+    if not neighbours.is_everything and 2 * np.count_nonzero(near & eligible) < wanted:
+        return None
+    unprojected = np.fromiter((p.seq for p in field.patterns), np.int64, count) > neighbours.seq
+    chosen: Mask = (near | unprojected) & (eligible | ranker.held_back)
+    # No other passage is nearer than the farthest neighbour, which bounds what it can score.
+    cosines = np.full(len(ranker.lexical), neighbours.lowest_cosine)
+    bounds = np.zeros(count)
+    np.maximum.at(bounds, ranker.index.owners, ranker.similarity(cosines, ranker.lexical))
+    chosen[hottest(bounds * bounds * ranker.weights * (eligible & ~chosen), wanted)] = True
+    return chosen
+
+
+def _ranking(ranker: Ranker, by_row: dict[int, Vectors]) -> Ranking:
+    if not by_row:
+        return Ranking([], 0)
+    index = ranker.index
+    rows = sorted(by_row, key=index.first.__getitem__)
+    passages = np.array([index.first[row] + n for row in rows for n in range(len(by_row[row]))])
+    vectors, owners = np.concatenate([by_row[row] for row in rows]), index.owners[passages]
+    eligible = ranker.eligible[owners]
+    scores = ranker.score(passages[eligible], vectors[eligible])
+    similarity = ranker.similarity(vectors @ ranker.question.vector, ranker.lexical[passages])
+    best = np.zeros(len(ranker.weights))
+    np.maximum.at(best, owners, similarity)
+    return Ranking(scores, ranker.count_held_back(best, scores))

@@ -1,0 +1,55 @@
+-- Writes one batch and its checkpoints, if those are still the ones that the worker expects.
+-- KEYS[4]: checkpoints. KEYS[5]: derived. KEYS[6...]: every key that the batch writes.
+-- ARGV[2]: {projection, expected checkpoint, new one} for each. Then each command's length and words.
+-- Replies {'ok'}, {'overtaken'}, {'gone'} or {'diverged'}.
+
+local CHECKPOINTS, DERIVED = KEYS[4], KEYS[5]
+local moves = cmsgpack.unpack(ARGV[2])
+
+local meta = redis.call('HMGET', META, 'incarnation', 'seq', 'at', 'closed')
+if meta[1] ~= request.incarnation then return {'gone'} end
+if has_diverged(tonumber(meta[2]), tonumber(meta[3])) then return {'diverged'} end
+for _, move in ipairs(moves) do
+  if tonumber(redis.call('HGET', CHECKPOINTS, move[1]) or 0) ~= move[2] then return {'overtaken'} end
+end
+
+local function clear(projection)
+  local prefix = string.match(META, '.*}:') .. projection .. ':'
+  for _, key in ipairs(redis.call('SMEMBERS', DERIVED)) do
+    if string.sub(key, 1, #prefix) == prefix then redis.call('UNLINK', key) end
+  end
+end
+
+-- An error rolls nothing back. A checkpoint left at 0 has the next batch start from nothing.
+local unset, reached = {}, {}
+for position, move in ipairs(moves) do
+  unset[2 * position - 1], unset[2 * position] = move[1], 0
+  reached[2 * position - 1], reached[2 * position] = move[1], digits(move[3])
+end
+redis.call('SADD', DERIVED, CHECKPOINTS)
+redis.call('HSET', CHECKPOINTS, unpack(unset))
+for _, move in ipairs(moves) do
+  if move[2] == 0 then clear(move[1]) end
+end
+for first = 6, #KEYS, CHUNK do
+  redis.call('SADD', DERIVED, unpack(KEYS, first, math.min(#KEYS, first + CHUNK - 1)))
+end
+
+local position = 3
+while position <= #ARGV do
+  local last, command, key = position + ARGV[position], ARGV[position + 1], ARGV[position + 2]
+  if command == 'FORGET' then
+    forget_vectors(key, ARGV[last])
+  elseif command == 'DROP' then
+    redis.call('UNLINK', key)
+    redis.call('SREM', DERIVED, key)
+  -- A vector that was erased, or whose set was destroyed, since the worker read it stays gone.
+  elseif command ~= 'VADD' or (
+    not meta[4] and redis.call('HEXISTS', PAYLOADS, string.match(ARGV[position + 5], '%d+')) == 1
+  ) then
+    redis.call(unpack(ARGV, position + 1, last))
+  end
+  position = last + 1
+end
+redis.call('HSET', CHECKPOINTS, unpack(reached))
+return {'ok'}

@@ -1,0 +1,121 @@
+"""Projections in Redis: a batch is written whole, and several keys are read at one instant."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from tracefield.core.events import Record, encode
+from tracefield.core.state import State
+from tracefield.log.stream import SCRIPTS as LOG_SCRIPTS
+from tracefield.log.stream import Request, Stream
+from tracefield.transport.scripts import Script
+from tracefield.transport.steps import Argument, Steps, ready
+
+SCRIPTS = Path(__file__).with_name("scripts")
+NAMES = ("field", "vectors", "medium", "claims", "activity")
+_COMMIT = Script(LOG_SCRIPTS / "page.lua", LOG_SCRIPTS / "vectors.lua", SCRIPTS / "commit.lua")
+_VIEW = Script(SCRIPTS / "view.lua", flags="no-writes")
+# Lua can pass a command only a few thousand words. Even, so that no pair is cut.
+WORDS_PER_COMMAND = 1000
+
+
+class Batch:
+    """Commands that are to be written together with their checkpoints."""
+
+    def __init__(self) -> None:
+        self.keys: dict[str, None] = {}
+        self.words: list[Argument] = []
+
+    def add(self, command: str, key: str, *arguments: Argument) -> None:
+        self.keys[key] = None
+        self.words += len(arguments) + 2, command, key, *arguments
+
+    def add_many(self, command: str, key: str, arguments: Sequence[Argument]) -> None:
+        for start in range(0, len(arguments), WORDS_PER_COMMAND):
+            self.add(command, key, *arguments[start : start + WORDS_PER_COMMAND])
+
+    def set(self, key: str, fields: Mapping[str, Argument]) -> None:
+        self.add_many("HSET", key, list(chain.from_iterable(fields.items())))
+
+    def drop(self, key: str) -> None:
+        self.add("DROP", key)
+
+
+class Writer:
+    """Keeps one projection level with a fold. All of its keys start with `prefix`."""
+
+    name: str
+    # Whether it has more to write even if no event follows.
+    is_behind = False
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.prefix = f"{stream.keys.prefix}{self.name}:"
+
+    def resume(self, state: State) -> Steps[None]:
+        """Take it that Redis holds the projection of `state`. Not called for an empty one."""
+        return ready(None)
+
+    def project(self, state: State, records: list[Record], batch: Batch) -> Steps[int]:
+        """Add what `records`, which led to `state`, have changed. Returns the new checkpoint."""
+        self.write(state, records, batch)
+        return ready(state.seq)
+
+    def write(self, state: State, records: list[Record], batch: Batch) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    last_seq: int  # Of the log.
+    checkpoints: dict[str, int]
+
+    @property
+    def seq(self) -> int:
+        return min(self.checkpoints.values())
+
+    @property
+    def lag(self) -> int:
+        return self.last_seq - self.seq
+
+
+def commit(
+    stream: Stream, last: tuple[int, int], moves: list[tuple[str, int, int]], batch: Batch
+) -> Steps[bool]:
+    """Write unless a checkpoint has moved. `last` is the seq and `at` of the last event folded."""
+    keys = stream.keys
+    fixed = keys.meta, keys.log, keys.payloads, keys.checkpoints, keys.derived
+    request = Request(incarnation=stream.incarnation, after=last[0], after_at=last[1])
+    (status,) = yield from stream.server.run(
+        _COMMIT, [*fixed, *batch.keys], encode(request), encode(moves), *batch.words
+    )
+    if status not in (b"ok", b"overtaken"):
+        raise stream.refusal(status)
+    return bool(status == b"ok")
+
+
+def read(stream: Stream, *reads: Sequence[str | int]) -> Steps[list[Any]]:
+    """Redis's clock in microseconds, then the reply to each read. See `view.lua`."""
+    replies: list[Any] | None = yield from stream.server.run(
+        _VIEW, [stream.keys.meta], stream.incarnation, encode(reads)
+    )
+    if replies is None:
+        raise stream.refusal(b"gone")
+    return replies
+
+
+def read_progress(stream: Stream) -> Steps[Progress]:
+    keys = stream.keys
+    _, last_seq, checkpoints = yield from read(
+        stream, ("HGET", keys.meta, "seq"), ("HMGET", keys.checkpoints, *NAMES)
+    )
+    seqs = [int(seq or 0) for seq in checkpoints]
+    return Progress(int(last_seq), dict(zip(NAMES, seqs, strict=True)))
+
+
+def fields_of(reply: list[bytes]) -> dict[str, str]:
+    """A reply to HGETALL."""
+    words = [word.decode() for word in reply]
+    return dict(zip(words[::2], words[1::2], strict=True))
