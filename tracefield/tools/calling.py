@@ -85,10 +85,10 @@ def _parsed(arguments: Arguments) -> Steps[Mapping[str, Any]]:
 
 def _key(run_id: str | None, call_id: CallId, name: str, arguments: dict[str, Any]) -> str:
     """Hosts use their ids again, so only the same call under the same id is a retry."""
-    try:
-        spelled = json.dumps([run_id, call_id, name, arguments], default=str)
-    except (ValueError, TypeError, RecursionError):
-        raise InvalidInput(
-            f"each argument must be a string or a number of usual size: {checks.shown(arguments)}"
-        ) from None
-    return hashlib.sha256(spelled.encode()).hexdigest()
+    spelled = [run_id, call_id, name, *arguments.values()]
+    return hashlib.sha256(ascii(list(map(_plain, spelled))).encode()).hexdigest()
+
+
+def _plain(value: object) -> object:
+    """Anything but a string is cut short here; if that loses something, it is refused later."""
+    return value if isinstance(value, str) else [checks.shown(value)]

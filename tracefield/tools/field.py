@@ -3,8 +3,11 @@
 from typing import Annotated
 
 from tracefield.client import injecting, querying
+from tracefield.client.calls import Call
 from tracefield.client.field import Field
 from tracefield.core import checks
+from tracefield.core.events import Read, pattern_number
+from tracefield.log.stream import Request
 from tracefield.tools import briefing
 from tracefield.tools.declaring import Binding, tool
 from tracefield.tools.wording import counted, label, most_that_fit, quoted
@@ -52,7 +55,7 @@ def field_inject(
     return f"{saved} [{pattern.id}]." + (" It replaces what it supersedes." if supersedes else "")
 
 
-@tool(writes=False)
+@tool(writes=True)
 def field_read(
     bound: Binding,
     id: Annotated[str, "The id of a finding, as field_query shows it in brackets."],
@@ -73,6 +76,9 @@ def field_read(
         )
 
     length = yield from work(lambda: most_that_fit(len(text) - start, render, bound.max_tokens))
+    event = Read(bound.agent_id, pattern_number(bytes.fromhex(id)), start, start + length)
+    call = Call(bound.agent_id, bound.idempotency_key, event)
+    yield from bound.mission._handle.write(call, [(event, None)], Request(changes_nothing=True))
     return render(length)
 
 

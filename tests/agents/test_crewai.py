@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+pytest.importorskip("crewai")
+
+from crewai import Agent, BaseLLM, Crew, Task
+from crewai.utilities.agent_utils import convert_tools_to_openai_schema
+
+from tracefield.interfaces.frameworks.crewai import Tracefield, tools
+
+
+class Scripted(BaseLLM):
+    script: list
+    native: bool = False
+    seen: list
+
+    def call(self, messages, *_, **__):
+        self.seen.append("\n".join(str(message["content"]) for message in messages))
+        step = self.script.pop(0)
+        if isinstance(step, str):
+            return step if self.native else f"Thought: done\nFinal Answer: {step}"
+        name, arguments = step[0], json.dumps(step[1])
+        if self.native:
+            return [
+                {"id": "0", "type": "function", "function": {"name": name, "arguments": arguments}}
+            ]
+        return f"Thought: look\nAction: {name}\nAction Input: {arguments}"
+
+    def supports_function_calling(self):
+        return self.native
+
+
+@pytest.fixture(params=[False, True], ids=["text", "native"])
+def agent(request, mission):
+    def make(role, *script, **options):
+        llm = Scripted(model="scripted", script=list(script), native=request.param, seen=[])
+        equipped = tools(mission, role.strip())
+        return Agent(role=role, goal="g", backstory="b", llm=llm, tools=equipped, **options)
+
+    return make
+
+
+def run(mission, *agents, coworkers=(), **options):
+    tasks = [Task(description="go", expected_output="text", agent=agent) for agent in agents]
+    callback = Tracefield(mission)
+    Crew(agents=[*agents, *coworkers], tasks=tasks, task_callback=callback, **options).kickoff()
+
+
+def test_one_agent_finds_what_another_finished_with(mission, agent, injected):
+    writer = agent("writer", ("field_query", {"text": "cache"}), "report")
+    run(mission, agent("scout\n", "the cache is stale"), writer)
+    assert 'by "scout"' in writer.llm.seen[-1]
+    assert injected() == [("scout", "the cache is stale"), ("writer", "report")]
+
+
+def test_results_are_never_served_from_the_crews_cache(mission, agent):
+    first, second = (agent(role, ("field_measure", {}), role) for role in ("a", "b"))
+    run(mission, first, second, cache=True)
+    assert "1 finding:" in first.llm.seen[-1]
+    assert "2 findings:" in second.llm.seen[-1]
+
+
+def test_bad_input_gets_the_usual_error_and_the_agent_stays_bound(mission, agent, injected):
+    script = ("field_inject", {"text": 5}), ("field_inject", {"text": "x", "agent_id": "boss"})
+    worker = agent("a", *script, "done")
+    run(mission, worker)
+    assert "text must be a string, not 5" in worker.llm.seen[1]
+    assert injected() == [("a", "x"), ("a", "done")]
+
+
+def test_both_sides_of_a_delegation_are_injected(mission, agent, injected):
+    scout = agent("scout", "it leaks")
+    asking = "delegate_work_to_coworker", {"task": "look", "context": "c", "coworker": "scout"}
+    run(mission, agent("lead", asking, "fix it", allow_delegation=True), coworkers=[scout])
+    assert sorted(injected()) == [("lead", "fix it"), ("scout", "it leaks")]
+
+
+def test_a_strict_schema_lets_optional_arguments_be_null(mission):
+    (schema,), *_ = convert_tools_to_openai_schema(tools(mission, "a", only="field_inject"))
+    properties = schema["function"]["parameters"]["properties"]
+    assert properties["text"]["type"] == "string"
+    assert {"type": "null"} in properties["supersedes"]["anyOf"]

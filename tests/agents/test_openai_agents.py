@@ -1,0 +1,87 @@
+import asyncio
+import gc
+
+import pytest
+
+pytest.importorskip("agents.testing")
+
+from agents import Agent, Runner, handoff
+from agents.testing import ScriptedModel, assistant_message, function_call
+from pydantic import BaseModel
+
+from tracefield.interfaces.frameworks import openai_agents
+from tracefield.interfaces.frameworks.openai_agents import Tracefield, tools
+
+
+class Note(BaseModel):
+    reason: str
+
+
+def calling(name, **arguments):
+    return function_call(name, arguments, call_id=f"call_{name}")
+
+
+def agent(mission, name, *script, **options):
+    return Agent(name=name, model=ScriptedModel(script), tools=tools(mission), **options)
+
+
+def run(mission, first):
+    result = asyncio.run(Runner.run(first, "go", hooks=Tracefield(mission)))
+    return [item.output for item in result.new_items if item.type == "tool_call_output_item"]
+
+
+def test_the_next_agent_finds_what_was_said_at_a_handoff(mission, injected):
+    script = [calling("field_query", text="cache")], [assistant_message("report")]
+    writer = agent(mission, "writer", *script)
+    leaving = [assistant_message("the cache is stale"), calling("transfer_to_writer")]
+    (found,) = run(mission, agent(mission, "scout", leaving, handoffs=[writer]))
+    assert 'by "scout"' in found
+    assert injected() == [("scout", "the cache is stale"), ("writer", "report")]
+    assert [e.agent_id for e in mission.events() if e.kind == "query"] == ["writer"]
+
+
+def test_earlier_words_and_the_handoffs_arguments_are_injected(mission, injected):
+    writer = agent(mission, "writer", [assistant_message('{"reason": "ok"}')], output_type=Note)
+    script = (
+        [assistant_message("it leaks"), calling("field_measure")],
+        [calling("transfer_to_writer", reason="fix")],
+    )
+    to_writer = handoff(writer, on_handoff=lambda context, note: None, input_type=Note)
+    run(mission, agent(mission, "scout", *script, handoffs=[to_writer]))
+    assert injected() == [("scout", 'it leaks\n\n{"reason":"fix"}'), ("writer", '{"reason":"ok"}')]
+
+
+def test_a_silent_handoff_injects_nothing(mission, injected):
+    writer = agent(mission, "writer", [assistant_message("report")])
+    run(mission, agent(mission, "router", [calling("transfer_to_writer")], handoffs=[writer]))
+    assert injected() == [("writer", "report")]
+
+
+def test_the_model_cannot_choose_its_agent(mission, injected):
+    script = [calling("field_inject", text="x", agent_id="boss")], [assistant_message("done")]
+    (error,) = run(mission, agent(mission, "a", *script))
+    assert "no argument 'agent_id'" in error
+    assert injected() == [("a", "done")]
+
+
+def test_a_call_id_that_comes_again_in_another_run_is_a_new_call(mission):
+    mission.medium.add_node("n")
+    for _ in range(2):
+        script = [calling("medium_deposit", node_id="n")], [assistant_message("done")]
+        run(mission, agent(mission, "a", *script))
+    assert mission.medium.sense("n") == {"n": 2.0}
+    gc.collect()
+    assert openai_agents._runs == {}
+
+
+def test_a_streamed_run_is_injected(mission, injected):
+    writer = agent(mission, "writer", [assistant_message("report")])
+    leaving = [assistant_message("it leaks"), calling("transfer_to_writer")]
+    scout = agent(mission, "scout", leaving, handoffs=[writer])
+
+    async def stream():
+        async for _ in Runner.run_streamed(scout, "go", hooks=Tracefield(mission)).stream_events():
+            pass
+
+    asyncio.run(stream())
+    assert injected() == [("scout", "it leaks"), ("writer", "report")]

@@ -1,0 +1,108 @@
+import asyncio
+import json
+import signal
+
+import pytest
+
+import tracefield
+from tests.support.servers import RedisServer
+from tracefield.core.errors import Unavailable
+from tracefield.interfaces.frameworks import Outbox
+
+
+@pytest.fixture
+def server():
+    with RedisServer(appendfsync="always") as server:
+        yield server
+
+
+@pytest.fixture
+def client(server, embedder):
+    with tracefield.connect(server.url, embedder, patience_seconds=0.1) as client:
+        yield client
+
+
+def kept(outbox):
+    return [json.loads(path.read_text())["text"] for path in sorted(outbox.folder.glob("*"))]
+
+
+def test_an_output_outlasts_redis_and_goes_with_the_next_one(server, mission, injected, caplog):
+    outbox = Outbox(mission)
+    server.kill()
+    outbox.share("a", "first")
+    assert kept(outbox) == ["first"]
+    assert str(outbox.folder) in caplog.text
+    assert outbox.folder.stat().st_mode & 0o077 == 0
+    server.start()
+    outbox.share("b", "second")
+    assert sorted(injected()) == [("a", "first"), ("b", "second")]
+    assert kept(outbox) == []
+
+
+def test_another_process_can_deliver_what_was_kept(server, mission, embedder, injected):
+    server.kill()
+    for text in ("first", "second"):
+        Outbox(mission).share("a", text)
+    with pytest.raises(Unavailable):
+        Outbox(mission).deliver()
+    server.start()
+    with tracefield.connect(server.url, embedder) as other:
+        assert Outbox(other.open("m")).deliver() == 2
+    assert injected() == [("a", "first"), ("a", "second")]
+
+
+def test_a_frozen_redis_does_not_hold_the_hook_and_gets_the_output_once(server, mission, injected):
+    outbox = Outbox(mission, wait_seconds=0.2)
+    server.process.send_signal(signal.SIGSTOP)
+    outbox.share("a", "slow")
+    assert kept(outbox) == ["slow"]
+    server.process.send_signal(signal.SIGCONT)
+    outbox.deliver()
+    assert injected() == [("a", "slow")]
+
+
+def test_a_refused_output_is_kept_but_not_sent_again(mission, caplog):
+    outbox = Outbox(mission)
+    mission.complete()
+    outbox.share("a", "late")
+    assert "is complete" in caplog.text
+    assert (outbox.deliver(), kept(outbox)) == (0, ["late"])
+
+
+def test_a_new_mission_with_the_same_id_gets_nothing_of_the_old(server, client, mission):
+    server.kill()
+    Outbox(mission).share("a", "secret")
+    server.start()
+    client.delete("m")
+    assert Outbox(client.start("another goal", id="m")).deliver() == 0
+
+
+def test_with_nowhere_to_keep_it_the_error_carries_the_output(
+    server, mission, tmp_path, monkeypatch
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path / "file" / "home"))
+    server.kill()
+    with pytest.raises(Unavailable, match="cannot be kept") as raised:
+        Outbox(mission).share("a", "costly")
+    assert raised.value.result == "costly"
+
+
+def test_an_async_mission_shares_too(server, mission, embedder, injected):
+    async def share():
+        async with tracefield.connect_async(server.url, embedder) as client:
+            outbox = Outbox(await client.open("m"))
+            await outbox.share_async("a", {"safe": True})
+            await outbox.share_async("a", " ")
+
+    asyncio.run(share())
+    assert injected() == [("a", '{"safe":true}')]
+
+
+def test_a_tool_tells_the_model_that_redis_is_down(server, mission):
+    server.kill()
+    result = mission.tools("a").call("field_query", {"text": "anything"})
+    assert result.is_error
+    assert "out of reach" in result
+    assert "try again later" in result
+    assert "idempotency" not in result

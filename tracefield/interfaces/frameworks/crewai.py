@@ -1,0 +1,81 @@
+"""CrewAI: `Agent(tools=tools(mission, role))`, and `Crew(task_callback=Tracefield(mission))`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pydantic
+from crewai.events import AgentExecutionCompletedEvent, crewai_event_bus
+from crewai.tools import BaseTool
+
+from tracefield.interfaces.frameworks.outbox import Outbox
+from tracefield.tools.declaring import Tool
+
+if TYPE_CHECKING:
+    from tracefield.client.mission import Mission
+
+
+def _never_cache(*_: object) -> bool:
+    """Other agents change the mission, so the same call does not give the same result."""
+    return False
+
+
+class _Tool(BaseTool):  # type: ignore[misc, unused-ignore]
+    _toolset: Any = pydantic.PrivateAttr()
+
+    def _run(self, **arguments: Any) -> str:
+        return str(self._toolset.call_blocking(self.name, arguments))
+
+
+def tools(mission: "Mission[Any]", agent_id: str, **options: Any) -> list[Any]:
+    """Give the agent's role as `agent_id`. `options` are those of `mission.tools`."""
+    toolset = mission.tools(agent_id, **options)
+    made = []
+    for tool in toolset.declared.values():
+        one = _Tool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=_arguments_model(tool),
+            cache_function=_never_cache,
+        )
+        one._toolset = toolset
+        made.append(one)
+    return made
+
+
+class Tracefield:
+    """As a crew's `task_callback`, injects each agent's finished output under its role."""
+
+    def __init__(self, mission: "Mission[Any]") -> None:
+        self.outbox = Outbox(mission)
+
+    def __call__(self, output: Any) -> None:
+        self.share(output.agent, output.raw)
+
+    def share(self, role: str, text: str) -> None:
+        # A role that comes from a YAML file ends in a line break.
+        self.outbox.share(" ".join(role.split()), text)
+
+
+def _share_delegated_work(_: object, event: Any) -> None:
+    """What a coworker is asked to do is no task of the crew's, so no callback hears of it."""
+    crew = event.agent.crew
+    callback = getattr(crew, "task_callback", None)
+    if isinstance(callback, Tracefield) and not any(task is event.task for task in crew.tasks):
+        callback.share(event.agent.role, event.output)
+
+
+crewai_event_bus.on(AgentExecutionCompletedEvent)(_share_delegated_work)
+
+
+def _arguments_model(tool: Tool) -> type[pydantic.BaseModel]:
+    """It lets any value through, so that a wrong one gets the same error as everywhere else."""
+    schema = tool.schema()
+    fields: dict[str, Any] = {}
+    for name, described in schema["properties"].items():
+        is_required = name in schema["required"]
+        if not is_required:
+            # CrewAI asks for strict schemas, where null is the only way to leave an argument out.
+            kind = {key: described.pop(key) for key in ("type", "enum") if key in described}
+            described["anyOf"] = [kind, {"type": "null"}]
+        default = ... if is_required else tool.parameters[name].default
+        fields[name] = Annotated[Any, pydantic.WithJsonSchema(described)], default
+    return pydantic.create_model(tool.name, **fields)

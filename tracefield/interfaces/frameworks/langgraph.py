@@ -1,0 +1,98 @@
+"""LangGraph and LangChain: `create_agent(model, middleware=[Tracefield(mission, "name")])`."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import ensure_config
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.types import Command
+
+from tracefield.interfaces.frameworks.outbox import Outbox, handed_over
+from tracefield.tools.calling import ToolResult
+
+if TYPE_CHECKING:
+    from tracefield.client.mission import Mission
+
+
+class _Tool(BaseTool):
+    toolset: Any
+
+    def _to_args_and_kwargs(
+        self, tool_input: Any, tool_call_id: str | None
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        # This names the graph's task: the same when a node is retried or resumed, new in each run.
+        run_id = ensure_config().get("metadata", {}).get("langgraph_checkpoint_ns")
+        return (self.name, tool_input, tool_call_id, run_id), {}
+
+    def _run(self, *call: Any) -> str:
+        return _content(self.toolset.call_blocking(*call))
+
+    async def _arun(self, *call: Any) -> str:
+        return _content(await self.toolset.call_async(*call))
+
+
+def tools(mission: "Mission[Any]", agent_id: str, **options: Any) -> list[BaseTool]:
+    """The tools alone, as for a `ToolNode`. `options` are those of `mission.tools`."""
+    toolset = mission.tools(agent_id, **options)
+    return [
+        _Tool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=tool.schema(),
+            handle_tool_error=True,
+            toolset=toolset,
+        )
+        for tool in toolset.declared.values()
+    ]
+
+
+class Tracefield(AgentMiddleware[Any, Any]):
+    """Gives an agent the tools, and injects its output when it finishes or hands off."""
+
+    def __init__(self, mission: "Mission[Any]", agent_id: str, **options: Any) -> None:
+        self.tools = tools(mission, agent_id, **options)
+        self.outbox = Outbox(mission)
+        self._agent_id = agent_id
+
+    def after_agent(self, state: Any, runtime: Any) -> None:
+        self.outbox.share(self._agent_id, _final_output(state))
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        await self.outbox.share_async(self._agent_id, _final_output(state))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+        result = handler(request)
+        self.outbox.share(self._agent_id, _handoff_output(request, result))
+        return result
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        result = await handler(request)
+        await self.outbox.share_async(self._agent_id, _handoff_output(request, result))
+        return result
+
+
+def _content(result: ToolResult) -> str:
+    if result.is_error:
+        raise ToolException(str(result))
+    return str(result)
+
+
+def _final_output(state: Any) -> object:
+    if (structured := state.get("structured_response")) is not None:
+        return structured
+    # A tool's message is last if that tool returns directly.
+    last = state["messages"][-1]
+    return last.text if last.type in ("ai", "tool") else None
+
+
+def _handoff_output(request: ToolCallRequest, result: object) -> str | None:
+    """A tool that jumps to the parent graph ends the agent, and `after_agent` never runs."""
+    results = result if isinstance(result, list) else [result]
+    if not any(isinstance(one, Command) and one.graph == Command.PARENT for one in results):
+        return None
+    said = next(m for m in reversed(request.state["messages"]) if isinstance(m, AIMessage))
+    return handed_over(said.text, request.tool_call["args"])
