@@ -13,6 +13,8 @@ from tracefield.client.medium import Medium
 from tracefield.client.mission import Completion, Mission
 from tracefield.client.past import Past
 from tracefield.client.patterns import Entry, Hit, Hits, Pattern, StoredPattern
+from tracefield.client.port import SharedContextPort
+from tracefield.client.projection import Projection
 from tracefield.client.seeding import Seeded
 from tracefield.client.topology import GraphImport
 from tracefield.client.traces import Trace
@@ -72,10 +74,12 @@ __all__ = [
     "Pattern",
     "PatternExplanation",
     "Problem",
+    "Projection",
     "QueryExplanation",
     "ScoreParts",
     "Seeded",
     "ServerError",
+    "SharedContextPort",
     "StoredPattern",
     "Sync",
     "ToolResult",

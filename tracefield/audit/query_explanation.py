@@ -159,8 +159,10 @@ class QueryExplainer:
 def _lost(
     miss: ScoreParts, hits: list[ScoreParts], event: Queried, is_left_out: bool
 ) -> tuple[Reason, str]:
-    if is_left_out or (event.left_out and not hits):
+    if is_left_out:
         return "left_out", "it did not fit the caller's budget"
+    if event.left_out and not hits:
+        return "outranked", "it scored below the hits that did not fit the budget"
     if len(hits) + event.left_out < event.top_k or miss.score > hits[-1].score:
         if event.backend != "exact":
             return "not_a_candidate", "the index did not offer it"

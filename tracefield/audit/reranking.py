@@ -40,7 +40,7 @@ def question_of(event: Queried, payload: QueryPayload) -> Question:
 
 def lacks_text(state: State, index: PassageIndex) -> bool:
     """Whether some pattern that was live in `state` has been erased since."""
-    return len(index.contents) < np.count_nonzero(state.field.live())
+    return len(index.contents) < int(np.count_nonzero(state.field.live()))
 
 
 def judge(state: State, index: PassageIndex, event: Queried, payload: QueryPayload) -> Verdict:

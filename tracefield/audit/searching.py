@@ -96,4 +96,6 @@ def _patterns(event: events.Event) -> list[int | None]:
         return [pattern_number(event.content_hash), *event.supersedes]
     if isinstance(event, events.Queried):
         return [*event.hits]
-    return [event.pattern] if isinstance(event, events.Retracted | events.Erased) else []
+    if isinstance(event, events.Read | events.Retracted | events.Erased):
+        return [event.pattern]
+    return []

@@ -3,6 +3,7 @@
 from tracefield.client.calls import Call
 from tracefield.client.handles import Handle, LiveHandle
 from tracefield.client.patterns import find_pattern
+from tracefield.core.errors import ServerError
 from tracefield.core.events import Erased
 from tracefield.core.state import State
 from tracefield.log.stream import Request, for_lua
@@ -30,7 +31,13 @@ def erase_payload(handle: Handle, call: Call, seq: int) -> Steps[int]:
 
 def scrub(handle: Handle) -> Steps[None]:
     if isinstance(handle, LiveHandle):
-        yield from handle.stream.server.scrub()
+        try:
+            yield from handle.stream.server.scrub()
+        except ServerError as error:
+            raise ServerError(
+                f"the erasure is in the log of {handle.name}, but may not have left the disk, so "
+                f"repeat the call: {error}"
+            ) from error
 
 
 def _erase(handle: Handle, call: Call, event: Erased, request: Request) -> Steps[int]:

@@ -43,7 +43,7 @@ class Showing:
 
 @dataclass(slots=True)
 class PatternExplanation:
-    """`removals` are the events that retracted, superseded or erased it."""
+    """`removals` retracted, superseded or erased it, and `reads` showed an agent its text."""
 
     id: str
     status: Literal["live", "archived", "retracted", "erased"]
@@ -55,6 +55,7 @@ class PatternExplanation:
     writes: list[Event]
     removals: list[Event]
     showings: list[Showing]
+    reads: list[Event]
 
 
 @dataclass(slots=True)
@@ -96,12 +97,12 @@ def explain_event(handle: LogHandle, seq: int, near_misses: int) -> Steps[Explan
     record = yield from history.record_at(handle, seq)
     if isinstance(record.event, events.Queried):
         event, payload = yield from _query(handle, record)
-        return (
-            yield from handle.as_of(event.ranked_at).replica.view_passages(
-                lambda *seen: QueryExplainer(*seen, event, payload).explain(record, near_misses),
-                slow=True,
-            )
-        )
+
+        def explained(state: State, index: PassageIndex) -> QueryExplanation:
+            return QueryExplainer(state, index, event, payload).explain(record, near_misses)
+
+        past = handle.as_of(event.ranked_at).replica
+        return (yield from past.view_passages(explained, slow=True))
     data = history.describe(record, None).data
     if pattern := data.get("pattern"):
         return (yield from explain_pattern(handle, pattern))
@@ -119,7 +120,7 @@ def explain_pattern(handle: LogHandle, id: str) -> Steps[PatternExplanation]:
         number = find_pattern(field, id, handle.name)
         row, weights = field.rows[number], field.weights(state.time)
         numbers = weights.item(row), field.strength.item(row), int(field.access_count.item(row))
-        found = PatternExplanation(id, "retracted", None, None, *numbers, [], [], [])
+        found = PatternExplanation(id, "retracted", None, None, *numbers, [], [], [], [])
         if field.source[row]:
             found.status = "archived" if field.archived(weights)[row] else "live"
         return found, number, field.patterns[row].payloads[-1:], state.seq
@@ -138,6 +139,8 @@ def explain_pattern(handle: LogHandle, id: str) -> Steps[PatternExplanation]:
             found.showings.append(
                 Showing(event.seq, event.at, event.agent_id, data.get("text"), *place)
             )
+        elif event.kind == "read":
+            found.reads.append(event)
         elif "content_hash" in data and data["pattern"] == id:
             found.writes.append(event)
         else:

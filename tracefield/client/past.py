@@ -169,7 +169,7 @@ class Past(Recorded[Mode]):
     """A mission as it was. It reads as a live one does, logs nothing and takes no writes."""
 
     def __init__(self, handle: LogHandle, mode: Mode, seq: int, at: int) -> None:
-        super().__init__(handle, mode)
+        super().__init__(handle, mode)  # type: ignore[arg-type]
         self.seq, self.at = seq, at / 1e6
 
     def __repr__(self) -> str:

@@ -233,10 +233,13 @@ class Replica:
         if not any(
             since < seq <= self.cursor[0] for seq in (yield from self.source.snapshot_seqs())
         ):
-            seq, data = yield from self.view(self._dump, slow=True)
-            yield from self.source.keep_snapshot(seq, data)
+            # Not through `view`, which would first fold a replica of the past to its end.
+            seq, data = yield self._work(self._dump, None)
+            if seq:
+                yield from self.source.keep_snapshot(seq, data)
 
-    def _dump(self, state: State) -> tuple[int, bytes]:
+    def _dump(self) -> tuple[int, bytes]:
+        state = self.state
         data = snapshot.dump(state)
         self._snapshot_mark = state.seq, state.effort
         return state.seq, data

@@ -34,7 +34,7 @@ class Stage:
         entries: list[bytes] = []
         for record, raw in zip(records, raws, strict=True):
             entries += raw, payloads.get(record.seq, b""), record.call[:_KEY_BYTES]
-        arguments = _EXPIRY_SECONDS, *self._sizes, *entries
+        arguments: list[Argument] = [_EXPIRY_SECONDS, *self._sizes, *entries]
         self._sizes = yield from self._stream.server.run(_STAGE, self._keys, *arguments)
         if not self._sizes:
             raise self._lost()

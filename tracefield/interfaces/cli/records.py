@@ -1,6 +1,7 @@
 """What the audit commands share: a mission or a file as their subject, and events in words."""
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,17 +16,9 @@ if TYPE_CHECKING:
 record_argument = click.argument("record", metavar="MISSION|FILE")
 
 
-class _Moment(click.ParamType):
-    name = "time"
-
-    def convert(self, value: Any, param: object, ctx: object) -> float | str:
-        try:
-            return float(value)
-        except ValueError:
-            return str(value)
-
-
-MOMENT = _Moment()
+def moment(text: str) -> float | str:
+    """Unix seconds as a number, and anything else as it is, to be read as ISO 8601."""
+    return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text) else text
 
 
 def is_file(record: str) -> bool:
@@ -58,6 +51,8 @@ def summary(event: "Event") -> str:
             subject = data["pattern"] + replaced
         case "query":
             subject = f"{len(data['hits'])} hits for"
+        case "read":
+            subject = f"{data['pattern']} from character {data['start']} to {data['end']}"
         case "retract" | "erase":
             subject = data["pattern"] or f"event {data['target']}"
         case "add_graph":

@@ -114,6 +114,7 @@ def _show_pattern(found: "PatternExplanation", top: int) -> None:
         for s in found.showings
     ]
     print_section("Shown", ("seq", "at", "to", "rank", "query"), showings, top)
+    print_section("Read", _EVENT_COLUMNS, [_event_row(event) for event in found.reads], top)
 
 
 def _show_node(found: "NodeExplanation", top: int) -> None:

@@ -7,7 +7,7 @@ import click
 
 from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import command, open_mission
-from tracefield.interfaces.cli.records import MOMENT, open_record, record_argument, summary
+from tracefield.interfaces.cli.records import moment, open_record, record_argument, summary
 
 if TYPE_CHECKING:
     from tracefield import Event
@@ -22,8 +22,8 @@ _PAGE_EVENTS = 2000
 @click.option("--kind", multiple=True, help="Only these kinds, such as inject or query.")
 @click.option("--node", "node_id", help="Only deposits, claims and graph changes on this node.")
 @click.option("--pattern", help="Only events that wrote, showed or removed this pattern.")
-@click.option("--since", type=MOMENT, help="Only from this time on: ISO 8601 or Unix seconds.")
-@click.option("--until", type=MOMENT, help="Only up to this time.")
+@click.option("--since", type=moment, help="Only from this time on: ISO 8601 or Unix seconds.")
+@click.option("--until", type=moment, help="Only up to this time.")
 @click.option("--after", default=0, help="Only events after this one.")
 @click.option("--limit", type=click.IntRange(0), help="Only the first so many.")
 @click.option("--tail", "-n", type=click.IntRange(0), help="Only the last so many.")

@@ -6,7 +6,7 @@ import click
 
 from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import command
-from tracefield.interfaces.cli.records import MOMENT, open_record, print_section, record_argument
+from tracefield.interfaces.cli.records import moment, open_record, print_section, record_argument
 
 if TYPE_CHECKING:
     from tracefield import Changes, ClaimStatus, Past, Sync
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @command()
 @record_argument
 @click.option("--seq", type=int, help="Just after this event. Default: the last.")
-@click.option("--at", type=MOMENT, help="At this time: ISO 8601 or Unix seconds.")
+@click.option("--at", type=moment, help="At this time: ISO 8601 or Unix seconds.")
 @click.option("--since", type=int, help="Show what changed after this event, instead.")
 @click.option("--query", "question", help="Ask the past a new question. This needs the model.")
 @click.option(
@@ -48,9 +48,9 @@ def _show_state(past: "Past[Sync]", top: int) -> None:
     measure, patterns, claims = past.field.measure(), past.field.patterns(top), past.claims.all()
     hotspots, time = past.medium.hotspots(top, damped=True), past.medium.time
     if output.wants_json():
-        moment = {"id": past.id, "seq": past.seq, "at": past.at, "time": time}
+        place = {"id": past.id, "seq": past.seq, "at": past.at, "time": time}
         state = {"measure": measure, "patterns": patterns, "hotspots": hotspots, "claims": claims}
-        output.print_json(moment | {"digest": past.digest(), "head": past.head()} | state)
+        output.print_json(place | {"digest": past.digest(), "head": past.head()} | state)
         return
     output.say(f"{past.id} after event {past.seq}, at {output.clock_time(past.at)}, time {time:g}")
     output.say(f"digest {past.digest()}\nhead   {past.head()}")
