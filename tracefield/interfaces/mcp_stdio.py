@@ -60,7 +60,7 @@ class _Opening:
 async def serve(open_tools: Callable[[], Toolset[Any]], only: Iterable[str] | None = None) -> None:
     """Serve until standard input ends."""
     # The transport points descriptor 1 at standard error, for libraries and child processes.
-    async with stdio_server() as streams:
+    async with stdio_server() as (incoming, outgoing):
         with contextlib.redirect_stdout(sys.stderr):
             server = build_server(_Opening(open_tools).tools, only=only, one_connection=True)
-            await server.run(*streams, server.create_initialization_options())
+            await server.run(incoming, outgoing, server.create_initialization_options())
