@@ -131,9 +131,12 @@ def test_a_login_that_may_not_subscribe_still_keeps_up(embedder):
 
 
 def test_a_worker_refuses_a_wrong_password_at_once(tmp_path):
-    with RedisServer(tcp=True, requirepass="right") as server, (tmp_path / "log").open("w") as log:
-        with worker_process(server.url.replace("//", "//:wrong@"), log=log) as process:
-            assert process.wait() == 1
+    with (
+        RedisServer(tcp=True, requirepass="right") as server,
+        (tmp_path / "log").open("w") as log,
+        worker_process(server.url.replace("//", "//:wrong@"), log=log) as process,
+    ):
+        assert process.wait() == 1
     assert "refused the login" in (tmp_path / "log").read_text()
 
 

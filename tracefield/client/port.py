@@ -1,7 +1,7 @@
 """The four calls that an orchestrator needs of a shared memory, so that it can swap one."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 from tracefield.client.calls import ANONYMOUS
 from tracefield.client.field import Field
@@ -14,6 +14,8 @@ from tracefield.transport.steps import Steps
 
 if TYPE_CHECKING:
     from tracefield.client.client import BaseClient
+
+T = TypeVar("T")
 
 
 @runtime_checkable
@@ -49,7 +51,7 @@ class SharedContext(Bound[Mode]):
         self.backend = backend
 
     @operation
-    def create_context(self, goal: str, id: str | None = None, **options: Any) -> Steps[str]:
+    def create_context(self, /, goal: str, id: str | None = None, **options: Any) -> Steps[str]:
         """Start a mission, and return its id."""
         mission = yield from type(self._client).start.steps(self._client, goal, id, **options)
         self._missions.pop(mission.id, None)
@@ -58,6 +60,7 @@ class SharedContext(Bound[Mode]):
     @operation
     def inject(
         self,
+        /,
         context_id: str,
         text: str,
         agent_id: str = ANONYMOUS,
@@ -73,7 +76,13 @@ class SharedContext(Bound[Mode]):
 
     @operation
     def query(
-        self, context_id: str, text: str, agent_id: str = ANONYMOUS, top_k: int = 10, **options: Any
+        self,
+        /,
+        context_id: str,
+        text: str,
+        agent_id: str = ANONYMOUS,
+        top_k: int = 10,
+        **options: Any,
     ) -> Steps[Hits]:
         """The findings that resonate most with `text`."""
         field = (yield from self._mission(context_id)).field
@@ -93,7 +102,7 @@ class SharedContext(Bound[Mode]):
         opened = yield from type(self._client).open.steps(self._client, id, self.backend)
         return self._missions.setdefault(id, opened)
 
-    def _unless_deleted(self, id: str, steps: Steps[Any]) -> Steps[Any]:
+    def _unless_deleted(self, id: str, steps: Steps[T]) -> Steps[T]:
         """A deleted mission's handle is let go, since its id may be used again."""
         try:
             return (yield from steps)

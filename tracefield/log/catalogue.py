@@ -17,7 +17,7 @@ from tracefield.transport.scripts import Script
 from tracefield.transport.server import Server
 from tracefield.transport.steps import Steps
 
-_DELETE = Script(SCRIPTS / "delete.lua", flags="allow-oom")
+_DELETE = Script(SCRIPTS / "delete.lua", flags="allow-oom", finds_keys=True)
 _FIELDS = (
     *("incarnation", "format", "embedder", "dim", "embedder_by_name"),
     *("seq", "time", "created_at", "at", "closed"),

@@ -100,18 +100,21 @@ class MediumWriter(Writer):
         flags = finished * np.uint8(FINISHED)
         for node_id in medium.urgent.by_node:
             flags[state.graph.rows[node_id]] |= URGENT
-        columns = {"pheromone": medium.pheromone, "resolution": medium.resolution, "flags": flags}
+        columns: dict[str, NDArray[Any]] = {
+            "pheromone": medium.pheromone,
+            "resolution": medium.resolution,
+            "flags": flags,
+        }
         gone, changed = [page_name(page) for page in dropped], set[int]()
         for column, values in columns.items():
-            if pages := _changed_pages(self._columns.get(column, values[:0]), values):
+            pages = _changed_pages(self._columns.get(column, values[:0]), values)
+            if pages or gone:
                 self._columns[column] = values.copy()
                 changed.update(pages)
                 batch.set(
                     self.prefix + column,
                     {page_name(n): to_bytes(values[_rows(n)]) for n in pages},
                 )
-            elif gone:
-                self._columns[column] = values.copy()
             batch.add_many("HDEL", self.prefix + column, gone)
         self._write_peaks(state, sorted(changed), gone, batch)
 

@@ -6,7 +6,7 @@ They are written in the projector's own batch, never by `save`, so each moves wi
 import types
 from typing import Any, ClassVar, TypeVar
 
-from redis_om import HashModel
+from redis_om import HashModel  # type: ignore[import-untyped]
 
 from tracefield.core import checks
 from tracefield.log.keys import Keys

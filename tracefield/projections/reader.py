@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -83,12 +84,12 @@ class Reader:
         """None, as for `patterns`, if the field has not been projected."""
         read = self._rows(PatternModel, first, last, ORDER_PREFIX_LENGTH)
         _, state, rows = yield from store.read(self.stream, self._field_state(), read)
-        return (yield from _field_part(*state, rows))
+        return (yield from _field_part(state, rows))
 
     def patterns(self, ids: Sequence[str]) -> Steps[FieldPart | None]:
         reads = [("HGETALL", PatternModel.key_in(self.stream.keys, id)) for id in ids]
         _, state, *rows = yield from store.read(self.stream, self._field_state(), *reads)
-        return (yield from _field_part(*state, rows))
+        return (yield from _field_part(state, rows))
 
     def _field_state(self) -> tuple[str, ...]:
         return "HMGET", self._prefix + "field:state", "settings", "time"
@@ -106,9 +107,8 @@ def _parsed(model: type[Model], rows: list[list[bytes]]) -> Steps[list[Model]]:
     )
 
 
-def _field_part(
-    stored_settings: bytes | None, time: bytes, rows: list[list[bytes]]
-) -> Steps[FieldPart | None]:
+def _field_part(state: list[Any], rows: list[list[bytes]]) -> Steps[FieldPart | None]:
+    stored_settings, time = state
     if stored_settings is None:
         return None
     settings = msgspec.json.decode(stored_settings, type=Settings)

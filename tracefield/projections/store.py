@@ -15,8 +15,10 @@ from tracefield.transport.steps import Argument, Steps, ready
 
 SCRIPTS = Path(__file__).with_name("scripts")
 NAMES = ("field", "vectors", "medium", "claims", "activity")
-_COMMIT = Script(LOG_SCRIPTS / "page.lua", LOG_SCRIPTS / "vectors.lua", SCRIPTS / "commit.lua")
-_VIEW = Script(SCRIPTS / "view.lua", flags="no-writes")
+_COMMIT = Script(
+    LOG_SCRIPTS / "page.lua", LOG_SCRIPTS / "vectors.lua", SCRIPTS / "commit.lua", finds_keys=True
+)
+_VIEW = Script(SCRIPTS / "view.lua", flags="no-writes", finds_keys=True)
 # Lua can pass a command only a few thousand words. Even, so that no pair is cut.
 WORDS_PER_COMMAND = 1000
 
@@ -96,7 +98,7 @@ def commit(
     return bool(status == b"ok")
 
 
-def read(stream: Stream, *reads: Sequence[str | int]) -> Steps[list[Any]]:
+def read(stream: Stream, *reads: Sequence[object]) -> Steps[list[Any]]:
     """Redis's clock in microseconds, then the reply to each read. See `view.lua`."""
     replies: list[Any] | None = yield from stream.server.run(
         _VIEW, [stream.keys.meta], stream.incarnation, encode(reads)

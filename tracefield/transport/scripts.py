@@ -5,9 +5,14 @@ from pathlib import Path
 
 
 class Script:
-    """The files' text, joined. With a shebang, Redis runs a script whole or refuses it whole."""
+    """The files' text, joined. With a shebang, Redis runs a script whole or refuses it whole.
 
-    def __init__(self, *files: Path, flags: str = "") -> None:
+    One that `finds_keys` uses keys that it is not given. A cluster cannot tell if those have
+    moved yet, so such a script waits until a slot's migration is over.
+    """
+
+    def __init__(self, *files: Path, flags: str = "", finds_keys: bool = False) -> None:
+        self.finds_keys = finds_keys
         shebang = f"#!lua flags={flags}" if flags else "#!lua"
         self.source = "\n".join([shebang, *(file.read_text("utf-8") for file in files)]).encode()
         self.sha = hashlib.sha1(self.source, usedforsecurity=False).hexdigest().encode()

@@ -1,26 +1,28 @@
 """A Redis that is safe to keep a log in, and commands that outlast its restart."""
 
+import contextlib
 import logging
 import re
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from redis import exceptions
 
 from tracefield import embedded
 from tracefield.core.errors import InvalidInput, ServerError, TracefieldError, Unavailable
+from tracefield.transport.failures import explain, is_migrating, may_pass
 from tracefield.transport.links import Link, NotSent
 from tracefield.transport.scripts import Script
-from tracefield.transport.steps import Argument, Command, Pause, Steps, work
+from tracefield.transport.slots import SlotMap
+from tracefield.transport.steps import Argument, Command, Node, Pause, Steps, work
 
 PATIENCE_SECONDS = 10.0
 # A server that says it is loading its data is on its way back, however large that is.
 _LOADING_SECONDS = 300.0
 _LONGEST_PAUSE_SECONDS = 0.25
-_FAILURES = (NotSent, exceptions.RedisError, exceptions.RedisClusterException, OSError)
-_INFO = Script(Path(__file__).with_name("info.lua"), flags="no-writes")
+_FAILURES = (NotSent, exceptions.RedisError, OSError)
+_MOST_REDIRECTS = 4
 
 logger = logging.getLogger("tracefield")
 _warned: set[str] = set()
@@ -68,7 +70,14 @@ class Server:
 
     def describe(self) -> Steps[list[dict[str, str]]]:
         """What INFO says, for each master."""
-        return (yield from self._describe((yield from self.link())))
+        return [_parse_info(reply) for reply in (yield from self.call_everywhere(b"INFO"))]
+
+    def call_everywhere(self, *arguments: Argument) -> Steps[list[Any]]:
+        """Each master's reply to a command that has no key."""
+        link, replies = (yield from self.link()), []
+        for node in list[Node | None](link.slots.masters if link.slots else [None]):
+            replies.append((yield from self._send(Command(link, arguments, node=node))))
+        return replies
 
     def scrub(self) -> Steps[None]:
         """Rid the embedded server's files of deleted data. Another server's are out of reach."""
@@ -87,7 +96,10 @@ class Server:
 
     def _send(self, command: Command, script: Script | None = None) -> Steps[Any]:
         may_have_landed, first_failure, paused, pause = False, None, 0.0, 0.0
+        link, is_pinned, redirects = command.link, command.node is not None, 0
         while True:
+            if link.slots and not is_pinned and not command.asking:
+                command.node = link.slots.node_for(command.arguments)
             try:
                 return (yield command)
             except _FAILURES as failure:
@@ -95,11 +107,19 @@ class Server:
                 if script and isinstance(error, exceptions.NoScriptError):
                     command.arguments = (b"EVAL", script.source, *command.arguments[2:])
                     continue
+                if link.slots and not is_pinned:
+                    redirects += 1
+                    may_ask = not (script and script.finds_keys)
+                    is_sent_on = yield from self._redirect(command, error, may_ask)
+                    if is_sent_on and redirects <= _MOST_REDIRECTS:
+                        continue
+                    command.asking, redirects = False, 0
                 may_have_landed |= not isinstance(failure, NotSent | exceptions.ResponseError)
                 first_failure = first_failure or time.monotonic()
                 waited = max(paused, time.monotonic() - first_failure)
-                if not _may_pass(error) or waited >= self._patience_for(error):
-                    raise self._explain(error, may_have_landed) from error
+                if not may_pass(error) or waited >= self._patience_for(error):
+                    where = f"Redis at {self.address}" if self.home is None else self.address
+                    raise explain(error, where, may_have_landed) from error
                 not_running = isinstance(failure, NotSent)
             if self.home is not None and not_running:
                 try:
@@ -109,38 +129,36 @@ class Server:
             yield Pause(pause)
             paused, pause = paused + pause, min(2 * pause or 0.01, _LONGEST_PAUSE_SECONDS)
 
+    def _redirect(
+        self, command: Command, error: BaseException | None, may_ask: bool
+    ) -> Steps[bool]:
+        """Take note of what a cluster's refusal says. Returns whether to send again at once."""
+        command.asking = False
+        if isinstance(error, exceptions.AskError):  # Of which MOVED is a kind.
+            node = error.host or (command.node or ("",))[0], error.port
+            if isinstance(error, exceptions.MovedError):
+                yield from self._map_slots(command.link, node)
+                return True
+            command.node, command.asking = node, may_ask
+            return may_ask
+        if may_pass(error) and not is_migrating(error):
+            yield from self._map_slots(command.link)  # A replica may have taken over.
+        return False
+
     def _patience_for(self, error: BaseException | None) -> float:
         if isinstance(error, exceptions.BusyLoadingError):
             return _LOADING_SECONDS
         # A server that was never reached is more likely a wrong URL than a restart.
         return self.patience_seconds if self._checked else min(self.patience_seconds, 1.0)
 
-    def _explain(self, error: BaseException | None, may_have_landed: bool) -> ServerError:
-        where = f"Redis at {self.address}" if self.home is None else self.address
-        if isinstance(error, exceptions.OutOfMemoryError):
-            return Unavailable(
-                f"{where} is out of memory; raise its maxmemory, or export and delete finished "
-                "missions",
-                may_have_landed,
-            )
-        if str(error).startswith("MISCONF"):
-            return Unavailable(
-                f"{where} cannot write to its disk, which may be full: {error}", may_have_landed
-            )
-        if isinstance(error, exceptions.AuthenticationError):
-            return ServerError(f"{where} refused the login; check the URL's user and password")
-        if _may_pass(error):
-            return Unavailable(
-                f"{where} is out of reach ({str(error).rstrip('.')}); check the URL, and that "
-                "the server runs and has disk space",
-                may_have_landed,
-            )
-        return ServerError(f"{where} refused a command: {error}")
-
-    def _describe(self, link: Link) -> Steps[list[dict[str, str]]]:
-        # Through a script, since the cluster client would parse a plain INFO in its own way.
-        command = Command(link, (b"EVAL", _INFO.source, 0), everywhere=True)
-        return [_parse_info(reply) for reply in (yield from self._send(command))]
+    def _map_slots(self, link: Link, likeliest: Node | None = None) -> Steps[None]:
+        """Learn the cluster's layout from the first node that answers."""
+        known = link.slots.masters if link.slots else []
+        for node in dict.fromkeys([likeliest, *known, None]):
+            with contextlib.suppress(*_FAILURES):
+                if reply := (yield Command(link, (b"CLUSTER", b"SLOTS"), node=node)):
+                    link.slots = SlotMap(reply, node[0] if node else link.host or "")
+                    return
 
     def _check(self, link: Link) -> Steps[None]:
         first = _parse_info((yield from self._send(Command(link, (b"INFO",)))))
@@ -148,8 +166,15 @@ class Server:
             raise ServerError(
                 f"Redis at {self.address} is version {first['redis_version']}; use 7 or later"
             )
-        link.is_cluster = first.get("cluster_enabled") == "1"
-        for info in (yield from self._describe(link)) if link.is_cluster else [first]:
+        described = [first]
+        if first.get("cluster_enabled") == "1":
+            yield from self._join_cluster(link)
+            described = []
+            for node in link.slots.masters if link.slots else []:
+                # A master that is down must not keep the others' missions from being used.
+                with contextlib.suppress(*_FAILURES):
+                    described.append(_parse_info((yield Command(link, (b"INFO",), node=node))))
+        for info in described:
             if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
                 raise ServerError(
                     f"Redis at {self.address} has the eviction policy {policy}, which can drop a "
@@ -163,6 +188,18 @@ class Server:
                     self.address,
                 )
 
+    def _join_cluster(self, link: Link) -> Steps[None]:
+        if link.host is None:
+            raise ServerError(
+                f"Redis at {self.address} is part of a cluster; give a node's redis://host:port"
+            )
+        yield from self._map_slots(link)
+        if link.slots is None:
+            raise Unavailable(
+                f"the cluster at {self.address} names no masters; create it with "
+                "`redis-cli --cluster create`, and allow this login CLUSTER SLOTS"
+            )
+
     def _link_to(self, url: str) -> Link:
         try:
             link = Link(url, self._client_name)
@@ -174,21 +211,6 @@ class Server:
                 "or unix:///path, and percent-encode a password's special characters"
             ) from None
         return link
-
-
-def _may_pass(error: BaseException | None) -> bool:
-    if isinstance(error, exceptions.AuthenticationError | exceptions.AuthorizationError):
-        return False
-    passing = (
-        exceptions.ConnectionError,
-        exceptions.TimeoutError,
-        exceptions.ClusterError,
-        exceptions.RedisClusterException,
-        exceptions.TryAgainError,
-        exceptions.ReadOnlyError,
-        OSError,
-    )
-    return isinstance(error, passing) or str(error).startswith("BUSY ")
 
 
 def _parse_info(reply: bytes) -> dict[str, str]:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Argument = bytes | str | int | float
+Node = tuple[str, int]  # A host and a port.
 
 
 @dataclass(slots=True)
@@ -20,8 +21,9 @@ class Command:
     arguments: tuple[Argument, ...]
     # How long the server may hold the command before it answers, as for XREAD BLOCK.
     block_seconds: float = 0.0
-    # Send it to each of a cluster's masters, and reply with a list.
-    everywhere: bool = False
+    # In a cluster: where to send it, and whether to a node that is still importing its slot.
+    node: Node | None = None
+    asking: bool = False
 
 
 @dataclass(slots=True)

@@ -51,7 +51,7 @@ class Reports:
             note("failed", logging.ERROR, task=task, mission=subject[1], error=_described(error))
 
     def succeeded(self, task: str, mission_id: str | None = None) -> None:
-        if self._failing and self._failing.pop((task, mission_id), None):
+        if self._failing.pop((task, mission_id), None):
             note("recovered", task=task, mission=mission_id)
 
     def reachable(self) -> None:

@@ -6,7 +6,7 @@ import threading
 import time
 from datetime import UTC
 
-from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.schedulers.background import BackgroundScheduler  # type: ignore[import-untyped]
 
 from tracefield.core.errors import ServerError
 from tracefield.embedded import WORKER_CLIENT_NAME
