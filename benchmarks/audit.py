@@ -1,0 +1,127 @@
+"""Opening, replaying, folding, exporting and verifying a long mission.
+
+The log is made up: of its events 1% are new patterns with 384 dimensions, 2% queries that are
+really ranked, 1% ticks on a graph of 1,000 nodes, 5% repeated injects, 30% claims, and the rest
+deposits. It is imported, which leaves the snapshots that its readers would have left. Each
+measurement runs in a new process, after its imports, and reports how far that process's peak
+memory rose. Opening folds nothing, so it is timed with the first read or query.
+"""
+
+import argparse
+import multiprocessing
+import random
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import tracefield
+from tests.support.embedders import WordEmbedder
+from tests.support.logs import BusyMission
+from tests.support.servers import RedisServer
+from tracefield.core.state import State
+from tracefield.log.replica import Replica
+
+
+class WideEmbedder(WordEmbedder):
+    dim = 384
+
+
+def build(client, path, events, patterns):
+    BusyMission(WideEmbedder()).write(path, events, patterns)
+
+
+def import_file(client, path):
+    client.import_(path)
+
+
+def open_and_read(client, path):
+    client.open("m").medium.hotspots()
+
+
+def open_and_query(client, path):
+    assert client.open("m").field.query("w1 w20 w300")
+
+
+def slowest_replay(client, path):
+    """The seconds of the slowest: just short of each snapshot, and 30 random points."""
+    mission = client.open("m")
+    snapshots = mission._mode.run(mission._handle.source.snapshot_seqs())
+    seqs = [seq - 1 for seq in snapshots] + random.Random(0).sample(range(1, mission.seq), 30)
+    slowest = 0.0
+    for seq in seqs:
+        start = time.perf_counter()
+        mission.replay(seq).medium.hotspots()
+        slowest = max(slowest, time.perf_counter() - start)
+    return slowest
+
+
+def fold(client, path):
+    mission = client.open("m")
+    replica = Replica(mission._handle.source, mission.seq, use_snapshots=False)
+    mission._mode.run(replica.view(State.digest))
+
+
+def export(client, path):
+    client.open("m").export(path)
+
+
+def verify(client, path):
+    report = client.open("m").verify()
+    assert report.ok, report.problems
+
+
+def load(client, path):
+    tracefield.load(path).digest()
+
+
+def measured(step, url, *arguments):
+    with tracefield.connect(url, WideEmbedder()) as client:
+        before, start = peak_bytes(), time.perf_counter()
+        seconds = step(client, *arguments) or time.perf_counter() - start
+        return seconds, peak_bytes() - before
+
+
+def peak_bytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+STEPS = {
+    "import": import_file,
+    "open, and read the hotspots": open_and_read,
+    "open, and query": open_and_query,
+    "replay and read the hotspots, at the worst point": slowest_replay,
+    "fold from event 1, read from Redis": fold,
+    "export": export,
+    "verify": verify,
+    "load the file, and fold it": load,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    events = parser.parse_args().events
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        RedisServer(appendfsync="always") as server,
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
+    ):
+        path = Path(folder, "m.tracefield")
+        pool.submit(measured, build, server.url, path, events, events // 100).result()
+        size = path.stat().st_size / 2**20
+        print(f"{events:,} events and {events // 100:,} patterns, {size:.0f} MiB as a file.\n")
+        print("| | seconds | events a second | memory, MiB |\n|---|---|---|---|")
+        for name, step in STEPS.items():
+            seconds, grown = pool.submit(measured, step, server.url, path).result()
+            rate = "" if name.startswith(("open", "replay")) else f"{events / seconds:,.0f}"
+            print(f"| {name} | {seconds:.2f} | {rate} | {grown / 2**20:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
