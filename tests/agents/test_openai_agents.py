@@ -5,7 +5,14 @@ import pytest
 
 pytest.importorskip("agents.testing")
 
-from agents import Agent, Runner, handoff
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    OutputGuardrail,
+    OutputGuardrailTripwireTriggered,
+    Runner,
+    handoff,
+)
 from agents.testing import ScriptedModel, assistant_message, function_call
 from pydantic import BaseModel
 
@@ -72,6 +79,14 @@ def test_a_call_id_that_comes_again_in_another_run_is_a_new_call(mission):
     assert mission.medium.sense("n") == {"n": 2.0}
     gc.collect()
     assert openai_agents._runs == {}
+
+
+def test_an_output_that_a_guardrail_blocks_is_not_injected(mission, injected):
+    rules = [OutputGuardrail(lambda _, __, text: GuardrailFunctionOutput(None, "secret" in text))]
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        run(mission, agent(mission, "a", [assistant_message("a secret")], output_guardrails=rules))
+    run(mission, agent(mission, "a", [assistant_message("a report")], output_guardrails=rules))
+    assert injected() == [("a", "a report")]
 
 
 def test_a_streamed_run_is_injected(mission, injected):

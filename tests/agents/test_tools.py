@@ -116,13 +116,30 @@ def test_a_brief_fits_any_budget_and_logs_what_it_shows(mission):
     @settings(max_examples=40)
     @given(st.integers(50, 3000), st.sampled_from(["cache fault", "缓存故障", "words follow"]))
     def check(max_tokens, question):
+        before = mission.seq
         brief = mission.field.brief(question, "a", max_tokens)
-        event = mission.events(after=mission.seq - 1)[0].data
+        query, *reads = (event.data for event in mission.events(after=before))
         assert count_tokens(brief) <= max_tokens
-        assert shown_ids(brief) == event["hits"]
-        assert ("Left out" in brief) == bool(event["left_out"])
+        assert shown_ids(brief) == query["hits"] + [read["pattern"] for read in reads]
+        assert ("Left out" in brief) == (query["left_out"] > len(reads))
 
     check()
+
+
+@pytest.mark.parametrize("key", [None, "log"])
+@pytest.mark.parametrize("lead_in", [0, 60])
+def test_a_small_brief_cuts_the_best_passage_and_logs_the_cut(mission, key, lead_in):
+    text = "Nothing of note today. " * lead_in + "The cache leaks memory. " * 60
+    mission.field.inject(text, key=key)
+    brief = mission.field.brief("cache leaks memory", "a", 120, idempotency_key="k")
+    read = mission.events()[-1]
+    assert (read.kind, count_tokens(brief) <= 120) == ("read", True)
+    assert quoted(text[read.data["start"] : read.data["end"]].strip()) in brief
+    assert "cache leaks" in brief
+    assert mission.field.brief("cache leaks memory", "a", 120, idempotency_key="k") == brief
+    assert mission.replay(read.seq - 2).field.brief("cache leaks memory", "a", 120) == brief
+    assert mission.seq == read.seq
+    assert mission.verify().ok
 
 
 @pytest.mark.parametrize(
@@ -176,6 +193,7 @@ def test_bad_input_is_explained_and_appends_nothing(mission, tools, call_id):
         ("field_query", {"text": "x", "top_k": 10**5000}, "top_k must be from 1"),
         ("field_inject", '{"text": "cut', "not valid JSON"),
         ("field_inject", "[" * 100_000, "not valid JSON"),
+        ("field_inject", {"text": [[[["x" * 80] * 6] * 6] * 6]}, "text must be a string"),
         ("field_inject", "[1]", "must be a JSON object"),
     ]
     for name, arguments, expected in BAD_CALLS + only_in_python:

@@ -10,7 +10,7 @@ from tracefield.client.calls import Call
 from tracefield.core import checks, limits
 from tracefield.core.errors import InvalidInput, LimitExceeded, TracefieldError, Unavailable
 from tracefield.tools.declaring import Binding, Tool
-from tracefield.tools.wording import count_tokens
+from tracefield.tools.wording import count_tokens, most_that_fit
 from tracefield.transport.steps import Steps, work
 
 Arguments = Mapping[str, Any] | str | None
@@ -18,6 +18,8 @@ CallId = str | int | None
 
 _RETRY_NOTE = "\n(This repeats an earlier call with the same id; nothing new was written.)"
 RETRY_NOTE_TOKENS = count_tokens(_RETRY_NOTE)
+# Within the smallest budget, however much of a bad argument the message quotes.
+_ERROR_TOKENS = 450
 # JSON may spell one byte of a text in six.
 _ARGUMENT_CHARACTERS = 7 * limits.TEXT_BYTES
 
@@ -58,7 +60,8 @@ def failure(error: TracefieldError) -> ToolResult:
         cause = error.__cause__ if error.idempotency_key else error
         outcome = "may have taken effect" if error.may_have_landed else "had no effect"
         words = f"{cause}. The call {outcome}. Carry on without it, and try again later"
-    result = ToolResult(f"Error: {words}")
+    length = most_that_fit(len(words), lambda length: words[:length], _ERROR_TOKENS)
+    result = ToolResult(f"Error: {words[:length]}")
     result.is_error = True
     return result
 

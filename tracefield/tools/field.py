@@ -6,8 +6,6 @@ from tracefield.client import injecting, querying
 from tracefield.client.calls import Call
 from tracefield.client.field import Field
 from tracefield.core import checks
-from tracefield.core.events import Read, pattern_number
-from tracefield.log.stream import Request
 from tracefield.tools import briefing
 from tracefield.tools.declaring import Binding, tool
 from tracefield.tools.wording import counted, label, most_that_fit, quoted
@@ -76,9 +74,8 @@ def field_read(
         )
 
     length = yield from work(lambda: most_that_fit(len(text) - start, render, bound.max_tokens))
-    event = Read(bound.agent_id, pattern_number(bytes.fromhex(id)), start, start + length)
-    call = Call(bound.agent_id, bound.idempotency_key, event)
-    yield from bound.mission._handle.write(call, [(event, None)], Request(changes_nothing=True))
+    call = Call(bound.agent_id, bound.idempotency_key, "read", id, start, length)
+    yield from briefing.record_read(bound.mission._handle, call, id, start, start + length)
     return render(length)
 
 

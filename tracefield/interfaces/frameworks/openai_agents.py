@@ -92,4 +92,8 @@ class Tracefield(RunHooks[Any]):
     async def on_agent_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], output: Any
     ) -> None:
+        # The SDK asks the guardrails only after this hook, when a blocked output would be shared.
+        for guardrail in agent.output_guardrails:
+            if (await guardrail.run(context, agent, output)).output.tripwire_triggered:
+                return
         await self.outbox.share_async(agent.name, output)

@@ -50,6 +50,8 @@ def mcp(
                 with contextlib.suppress(Conflict):  # Another agent's server has just started it.
                     client.start(goal, mission_id)
                 mission = client.open(mission_id)
+            # Loads the model now, so that no tool call has to.
+            mission._handle.models.encoder().query_vector(agent_id)
             on_failure.pop_all()
         return mission.tools(agent_id, **options, only=only or None)
 
