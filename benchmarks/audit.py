@@ -4,12 +4,13 @@ The log is made up: of its events 1% are new patterns with 384 dimensions, 2% qu
 really ranked, 1% ticks on a graph of 1,000 nodes, 5% repeated injects, 30% claims, and the rest
 deposits. It is imported, which leaves the snapshots that its readers would have left. Each
 measurement runs in a new process, after its imports, and reports how far that process's peak
-memory rose. Opening folds nothing, so it is timed with the first read or query.
+memory rose and how much CPU time it used, which leaves out Redis's and any wait for a busy
+machine. Opening folds nothing, so it is timed with the first read or query.
 """
 
 import argparse
+import itertools
 import multiprocessing
-import random
 import resource
 import sys
 import tempfile
@@ -45,17 +46,17 @@ def open_and_query(client, path):
     assert client.open("m").field.query("w1 w20 w300")
 
 
-def slowest_replay(client, path):
-    """The seconds of the slowest: just short of each snapshot, and 30 random points."""
-    mission = client.open("m")
-    snapshots = mission._mode.run(mission._handle.source.snapshot_seqs())
-    seqs = [seq - 1 for seq in snapshots] + random.Random(0).sample(range(1, mission.seq), 30)
-    slowest = 0.0
-    for seq in seqs:
-        start = time.perf_counter()
-        mission.replay(seq).medium.hotspots()
-        slowest = max(slowest, time.perf_counter() - start)
-    return slowest
+def replay(client, path, seq):
+    client.open("m").replay(seq).medium.hotspots()
+
+
+def hardest_points(url):
+    """Just short of a snapshot is the most to fold: the widest gap, and the last and largest."""
+    with tracefield.connect(url) as client:
+        mission = client.open("m")
+        seqs = [0, *mission._mode.run(mission._handle.source.snapshot_seqs())]
+    gaps = [(end - start, end - 1) for start, end in itertools.pairwise(seqs)]
+    return sorted({max(gaps)[1], gaps[-1][1]})
 
 
 def fold(client, path):
@@ -79,27 +80,16 @@ def load(client, path):
 
 def measured(step, url, *arguments):
     with tracefield.connect(url, WideEmbedder()) as client:
-        before, start = peak_bytes(), time.perf_counter()
-        seconds = step(client, *arguments) or time.perf_counter() - start
-        return seconds, peak_bytes() - before
+        start = time.perf_counter(), time.process_time(), peak_bytes()
+        step(client, *arguments)
+        end = time.perf_counter(), time.process_time(), peak_bytes()
+    return [after - before for before, after in zip(start, end, strict=True)]
 
 
 def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-
-
-STEPS = {
-    "import": import_file,
-    "open, and read the hotspots": open_and_read,
-    "open, and query": open_and_query,
-    "replay and read the hotspots, at the worst point": slowest_replay,
-    "fold from event 1, read from Redis": fold,
-    "export": export,
-    "verify": verify,
-    "load the file, and fold it": load,
-}
 
 
 def main():
@@ -116,11 +106,24 @@ def main():
         pool.submit(measured, build, server.url, path, events, events // 100).result()
         size = path.stat().st_size / 2**20
         print(f"{events:,} events and {events // 100:,} patterns, {size:.0f} MiB as a file.\n")
-        print("| | seconds | events a second | memory, MiB |\n|---|---|---|---|")
-        for name, step in STEPS.items():
-            seconds, grown = pool.submit(measured, step, server.url, path).result()
-            rate = "" if name.startswith(("open", "replay")) else f"{events / seconds:,.0f}"
-            print(f"| {name} | {seconds:.2f} | {rate} | {grown / 2**20:.0f} |", flush=True)
+
+        def row(name, step, *arguments):
+            seconds, cpu, grown = pool.submit(measured, step, server.url, path, *arguments).result()
+            rate = "" if name.startswith("open") else f"{events / seconds:,.0f}"
+            print(
+                f"| {name} | {seconds:.2f} | {cpu:.2f} | {rate} | {grown / 2**20:.0f} |", flush=True
+            )
+
+        print("| | seconds | CPU seconds | events a second | memory, MiB |\n|---|---|---|---|---|")
+        row("import", import_file)
+        row("open, and read the hotspots", open_and_read)
+        row("open, and query", open_and_query)
+        for seq in hardest_points(server.url):
+            row(f"open, replay to event {seq:,}, and read the hotspots", replay, seq)
+        row("fold from event 1, read from Redis", fold)
+        row("export", export)
+        row("verify", verify)
+        row("load the file, and fold it", load)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from tests.support.servers import RedisServer, free_port
 from tracefield import Conflict, DamagedLog, InvalidInput, MissionClosed, NotFound, Unavailable
 from tracefield.audit import exporting
 from tracefield.log import staging
+from tracefield.transport.links import Link
 
 
 def before_first(monkeypatch, owner, name, action):
@@ -203,6 +204,23 @@ def test_an_import_never_replaces_a_mission(story, client, path, raw, monkeypatc
     with pytest.raises(Conflict, match="exists already"):
         client.import_(path, "copy")
     assert (client.open("copy").seq, raw.keys("*import*")) == (1, [])
+
+
+def test_an_import_repeated_with_its_key_gives_the_mission_that_it_made(story, client, path):
+    story.export(path)
+    client.import_(path, "copy", idempotency_key="once").medium.tick()
+    assert client.import_(path, "copy", idempotency_key="once").seq == story.seq + 1
+    with pytest.raises(Conflict, match="exists already"):
+        client.import_(path, "copy", idempotency_key="another")
+
+
+def test_an_import_sent_twice_at_every_step_lands_once(story, client, path, monkeypatch):
+    send = Link.send
+    export = story.export(path)
+    monkeypatch.setattr(Link, "send", lambda *given: [send(*given), send(*given)][1])
+    assert client.import_(path, "copy").verify(export.head).ok
+    client.open("copy").export(path, delete=True)
+    assert [info.id for info in client.missions()] == ["m"]
 
 
 def test_an_import_that_loses_staged_keys_imports_nothing(story, client, path, raw, monkeypatch):

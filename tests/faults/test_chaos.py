@@ -18,7 +18,7 @@ from tests.faults.ledger import Ledger
 from tests.support.activity import WORDS, assert_shows_the_fold
 from tests.support.servers import RedisServer
 from tests.support.workers import eventually, worker_process
-from tracefield import ClaimLost, Unavailable
+from tracefield import ClaimLost, Unavailable, embedded
 
 KILLS = int(os.environ.get("TRACEFIELD_CHAOS_KILLS", 6))
 
@@ -171,16 +171,34 @@ def test_a_full_redis_refuses_writes_whole_and_can_still_be_emptied(server, impa
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
-def test_a_full_disk_loses_no_acknowledged_write_and_the_last_lands_once(server, impatient):
-    room = sum(part.stat().st_size for part in server.folder.glob("appendonlydir/*")) + 20_000
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (room, room))
-    ids = []
-    with pytest.raises(Unavailable, match=r"disk.*may have landed") as caught:
-        ids.extend(impatient.field.inject(f"finding {n}").id for n in range(1000))
-    server.kill()
-    server.start()
-    last = impatient.field.inject(
-        f"finding {len(ids)}", idempotency_key=caught.value.idempotency_key
-    )
-    assert injected(impatient) == [*ids, last.id]
-    assert impatient.verify().ok
+@pytest.mark.parametrize(
+    ("appendfsync", "outcome"), [("always", "may have landed"), ("everysec", "Nothing was written")]
+)
+def test_a_full_disk_loses_no_write_and_the_last_lands_once(
+    tmp_path, embedder, appendfsync, outcome
+):
+    """With `always` Redis exits, and with `everysec` it refuses writes until there is room."""
+    # With the signal ignored, a write past the size limit fails as it does on a full disk.
+    binary = tmp_path / "redis"
+    binary.write_text(f"#!/bin/sh\ntrap '' XFSZ\nexec '{embedded.redis_server()}' \"$@\"\n")
+    binary.chmod(0o700)
+    with (
+        RedisServer(binary=binary, appendfsync=appendfsync) as server,
+        tracefield.connect(server.url, embedder, patience_seconds=0.3) as client,
+    ):
+        mission, ids = client.start("the goal", auto_tick=False), []
+        limit = partial(resource.prlimit, server.process.pid, resource.RLIMIT_FSIZE)
+        unlimited = limit((30_000, resource.RLIM_INFINITY))
+        with pytest.raises(Unavailable, match=f"disk.*{outcome}") as caught:
+            ids.extend(mission.field.inject(f"finding {n}").id for n in range(100_000))
+        if appendfsync == "always":
+            server.process.wait()
+            server.start()
+        else:
+            limit(unlimited)
+            eventually(lambda: server.redis().info()["aof_last_write_status"] == "ok")
+        last = mission.field.inject(
+            f"finding {len(ids)}", idempotency_key=caught.value.idempotency_key
+        )
+        assert injected(mission) == [*ids, last.id]
+        assert mission.verify().ok

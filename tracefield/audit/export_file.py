@@ -31,8 +31,8 @@ class ExportFile:
     """Its snapshots are its own, and live in memory: a file's word on a state is never taken."""
 
     def __init__(self, path: ExportPath | BinaryIO) -> None:
-        self._file, self.name, is_own = open_to_read(path)
-        if is_own:
+        self._file, self.name, self._is_own = open_to_read(path)
+        if self._is_own:
             weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._size = self._file.seek(0, os.SEEK_END)
@@ -165,14 +165,19 @@ class ExportFile:
         data = b""
         if offset + count <= self._size:
             try:
-                with self._lock:
-                    self._file.seek(offset)
-                    data = self._file.read(count)
+                data = self._read_at(offset, count)
             except (OSError, ValueError) as error:
                 raise InvalidInput(f"cannot read {self.name}: {error}") from None
         if len(data) < count:
             raise self._damage(f"it is cut short, at {self._size:,} bytes")
         return data
+
+    def _read_at(self, offset: int, count: int) -> bytes:
+        if self._is_own and hasattr(os, "pread"):  # Forked processes share a file's position.
+            return os.pread(self._file.fileno(), count, offset)
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(count)
 
     def _damage(self, cause: str) -> DamagedLog:
         return DamagedLog(f"{self.name} is damaged: {cause}; copy or export it again")

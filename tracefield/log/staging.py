@@ -7,7 +7,7 @@ expire, so an importer that is killed leaves nothing behind.
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from tracefield.core.errors import Conflict, ServerError, Unavailable
+from tracefield.core.errors import Conflict, ServerError
 from tracefield.core.events import Record
 from tracefield.log import catalogue
 from tracefield.log.stream import SCRIPTS, Stream
@@ -47,18 +47,11 @@ class Stage:
             fields += () if value is None else (name, value)
         names = *self._keys, keys.log, keys.payloads, keys.calls, keys.snapshots, keys.meta
         yield from catalogue.register(server, mission_id)
-        try:
-            status = yield from server.run(
-                _COMMIT, names, stream.incarnation, *self._sizes, *fields
-            )
-        except Unavailable as error:
-            if not error.may_have_landed:
-                raise
-            remedy = "The import may have landed, whole; if it has, repeating it is refused"
-            raise Unavailable(f"{error}. {remedy}", True) from error
+        status = yield from server.run(_COMMIT, names, stream.incarnation, *self._sizes, *fields)
         if status != b"ok":
             raise _taken(stream) if status == b"taken" else self._lost()
-        yield from catalogue.register(server, mission_id)
+        with suppress(ServerError):  # Only in case of a racing delete, and the import has landed.
+            yield from catalogue.register(server, mission_id)
 
     def discard(self) -> Steps[None]:
         with suppress(ServerError):  # They expire in any case.

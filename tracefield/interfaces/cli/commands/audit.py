@@ -68,18 +68,19 @@ def export(mission_id: str, path: str | None, named_path: str | None, delete: bo
 @command("import")
 @click.argument("words", nargs=-1, required=True, metavar="[MISSION] PATH")
 @click.option("--id", "mission_id", help="The mission's id. Default: the one in the file.")
-def import_(words: tuple[str, ...], mission_id: str | None) -> None:
+@key_option
+def import_(words: tuple[str, ...], mission_id: str | None, idempotency_key: str | None) -> None:
     """Restore an exported mission, whole or not at all. A PATH of - is standard input."""
     *named, path = words
     if len(named) + (mission_id is not None) > 1:
         raise click.UsageError("give one file, and at most one mission id")
     mission_id = named[0] if named else mission_id
     if path != "-":
-        mission = connect().import_(path, mission_id)
+        mission = connect().import_(path, mission_id, idempotency_key)
     else:
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(sys.stdin.buffer, copy)
-            mission = connect().import_(copy, mission_id)
+            mission = connect().import_(copy, mission_id, idempotency_key)
     done = {
         "id": mission.id,
         "seq": mission.seq,
