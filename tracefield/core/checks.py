@@ -13,14 +13,20 @@ from tracefield.core.errors import InvalidInput, LimitExceeded
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MISSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]*")
-_SHORT = reprlib.Repr()
+
+
+class _Short(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to print an integer of thousands of digits.
+        return repr(x) if x.bit_length() <= 128 else f"an integer of {x.bit_length()} bits"
+
+
+_SHORT = _Short()
 _SHORT.maxstring = _SHORT.maxother = 80
 
 
 def shown(value: object) -> str:
     """`value` for an error message: quoted, escaped and short."""
-    if isinstance(value, int) and value.bit_length() > 256:
-        return f"an integer of {value.bit_length()} bits"
     return _SHORT.repr(value)
 
 

@@ -3,6 +3,7 @@
 Their text and vectors are payloads and live in `passages`, so erasing them changes no past state.
 """
 
+import math
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
@@ -48,6 +49,17 @@ class Measure:
     archived: int
 
 
+@dataclass(slots=True)
+class Standing:
+    """What ranking needs of each pattern at one mission time. It may have spare rows."""
+
+    time: float
+    weights: Floats
+    # The square root of the weight of a live pattern that is not archived, else 0.
+    roots: Floats
+    held_back: Mask
+
+
 class FieldState:
     def __init__(self, config: FieldConfig, tick_seconds: float) -> None:
         self.config = config
@@ -62,6 +74,7 @@ class FieldState:
         self.source = np.zeros(0)  # The seq of its payload while it is live, else 0.
         # Rises whenever `source` changes, so an index knows cheaply that it is current.
         self.revision = 0
+        self._standing: Standing | None = None
         self._tagged: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
         self._contributed: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
 
@@ -98,6 +111,7 @@ class FieldState:
             self.access_count[row] = 0
             self.strength[row] = self.injected_strength[row] = strength
         self.accessed_at[row] = time
+        self._reweigh(row, time)
         self._label(row, [agent_id], event.tags)
         for superseded in event.supersedes:
             if superseded != number:
@@ -113,10 +127,12 @@ class FieldState:
             if len(rows) > 1:
                 ceiling = self.config.co_access_cap * self.injected_strength[row]
                 self.strength[row] = min(self.strength[row] * growth, ceiling)
+            self._reweigh(row, time)
 
     def retract(self, number: int) -> None:
         if self.is_live(number):
             self.source[self.rows[number]] = 0
+            self._standing = None
             self.revision += 1
 
     def erase(self, number: int) -> list[int]:
@@ -140,6 +156,17 @@ class FieldState:
         weights *= np.minimum(access, config.access_cap, out=access)
         weights *= self.strength[:count]
         return weights
+
+    def standing(self, time: float, config: FieldConfig | None = None) -> Standing:
+        """Kept current between ticks, so that a query need not weigh every pattern again."""
+        if config is None and self._standing is not None and self._standing.time == time:
+            return self._standing
+        weights, live = self.weights(time, config), self.live()
+        held_back = self.archived(weights, config) & live
+        standing = Standing(time, weights, np.sqrt(weights) * (live ^ held_back), held_back)
+        if config is None:
+            self._standing = standing
+        return standing
 
     def live(self) -> Mask:
         return self.source[: len(self.patterns)] > 0
@@ -191,6 +218,20 @@ class FieldState:
             for tag in pattern.tags:
                 self._tagged[tag].append(row)
         self.revision += 1
+
+    def _reweigh(self, row: int, time: float) -> None:
+        """For a live pattern that was accessed just now, and so has not decayed."""
+        standing, config = self._standing, self.config
+        if standing is None or standing.time != time:
+            return
+        if row == len(standing.weights):
+            standing.weights = with_room(standing.weights, row + 1)
+            standing.roots = with_room(standing.roots, row + 1)
+            standing.held_back = with_room(standing.held_back, row + 1)
+        access = min(self.access_count.item(row) * config.access_bonus + 1, config.access_cap)
+        standing.weights[row] = weight = access * self.strength.item(row)
+        standing.held_back[row] = faded = weight < config.archival_threshold and row != GOAL_ROW
+        standing.roots[row] = 0.0 if faded else math.sqrt(weight)
 
     def _place(self, number: int, pattern: PatternState) -> int:
         """Make `pattern` live, in a new row or in the one that it had before it was retracted."""

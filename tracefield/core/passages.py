@@ -10,6 +10,7 @@ from tracefield.core.errors import DamagedLog
 from tracefield.core.field import FieldState
 from tracefield.core.lexical import LexicalIndex
 from tracefield.core.payloads import PatternPayload
+from tracefield.core.vectors import VectorStore
 
 
 class PassageIndex:
@@ -21,14 +22,14 @@ class PassageIndex:
         self.contents: dict[int, PatternPayload] = {}
         self._dim = dim
         self._keep_vectors = keep_vectors
-        self._vectors = np.zeros((0, dim), np.float32)
+        self.store = VectorStore(dim)
         self._owners = np.zeros(0, np.intp)
         self._sources = np.zeros(0)
         self._followed: tuple[FieldState, int] | None = None
 
     @property
     def vectors(self) -> Vectors:
-        return self._vectors[: self.size]
+        return self.store.matrix
 
     @property
     def owners(self) -> Rows:
@@ -71,9 +72,7 @@ class PassageIndex:
         self._owners[start : self.size] = owners
         self.lexical.add(terms)
         if self._keep_vectors:
-            self._vectors = with_room(self._vectors, self.size)
-            added = np.frombuffer(b"".join(vectors), "<f4").reshape(-1, self._dim)
-            self._vectors[start : self.size] = added
+            self.store.add(np.frombuffer(b"".join(vectors), "<f4").reshape(-1, self._dim))
 
     def _fits(self, payload: PatternPayload) -> bool:
         count = len(payload.spans)
@@ -84,4 +83,4 @@ class PassageIndex:
         if (content := self.contents.pop(row, None)) is not None:
             first = self.first.pop(row)
             self.lexical.remove(first, content.terms)
-            self._vectors[first : first + len(content.spans)] = 0
+            self.store.clear(first, first + len(content.spans))

@@ -1,23 +1,24 @@
 """Resonance: which patterns a question finds, in what order, and which of them it reinforces.
 
-Ranking has two stages. A fast product over every passage, whose last bits depend on the CPU and
-on a row's position, narrows the field to a shortlist. The shortlist is then scored in float64,
-so equal passages tie exactly and a replay finds the same scores.
+Ranking has two stages. A rough product over every passage, with a known bound on its error,
+narrows the field to those that could be hits. These are then scored in float64, so equal passages
+tie exactly and a replay finds the same scores.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from tracefield.core.arrays import Floats, Rows, Vectors
+from tracefield.core.arrays import Floats, Mask, Rows, Vectors
 from tracefield.core.config import FieldConfig
 from tracefield.core.events import pattern_number
 from tracefield.core.field import FieldState
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import Score
 
-# Bounds the error of a float32 product of unit vectors.
-_ROUGH_ERROR = 1e-4
+# Room for float64's own rounding, when a bound is compared with a score.
+_ROUNDING = 1e-12
 # Orthogonal vectors, once rounded to float32, leave a cosine of up to about this.
 _COSINE_NOISE = 1e-7
 
@@ -70,90 +71,115 @@ class Ranker:
             if question.lexical_weight
             else np.zeros(index.size)
         )
-        self.weights = field.weights(time, config)
-        self.eligible = field.matching(question.tags, question.from_agents)
-        self.held_back = field.archived(self.weights, config)
-        self.held_back &= self.eligible
+        standing, count = field.standing(time, config), len(field.patterns)
+        self.weights = standing.weights[:count]
+        self.held_back = standing.held_back[:count]
+        # The square root of a score is linear in similarity, so its error is easy to bound.
+        self._roots = standing.roots[:count]
         if question.include_archived:
-            self.held_back[:] = False
-        self.eligible ^= self.held_back
+            self._roots = np.sqrt(self.weights) * field.live()
+            self.held_back = np.zeros(count, np.bool_)
+        if question.tags or question.from_agents:
+            matching = field.matching(question.tags, question.from_agents)
+            self._roots = self._roots * matching
+            self.held_back = self.held_back & matching
+
+    @cached_property
+    def eligible(self) -> Mask:
+        """The patterns that may be hits."""
+        return self._roots > 0
 
     def rank(self) -> Ranking:
         """Rank every passage, with the vectors that the index holds."""
-        vectors = self.index.vectors
-        rough = self.similarity(np.vecdot(vectors, self.question.vector), self.lexical)
+        index = self.index
+        cosines, error = index.store.cosines(self.question.vector)
+        error *= 1 - self.question.lexical_weight
+        rough = self.similarity(cosines, self.lexical)
         best = np.zeros(len(self.weights))
-        np.maximum.at(best, self.index.owners, rough)
-        passages = self._shortlist(rough, best)
-        scores = self.score(passages, vectors[passages])
+        np.maximum.at(best, index.owners, rough)
+        passages = self._near_best(self._contenders(best, error), rough, best, error)
+        scores = self.score(passages, index.vectors[passages])
+        if not self.held_back.any():
+            return Ranking(scores, 0)
+        in_doubt = self.held_back & (np.abs(best - self._least_match(scores)) <= error)
+        passages = self._near_best(in_doubt, rough, best, error)
+        best[in_doubt] = 0.0
+        exact = self.similarity(self._cosines(index.vectors[passages]), self.lexical[passages])
+        np.maximum.at(best, index.owners[passages], exact)
         return Ranking(scores, self.count_held_back(best, scores))
 
     def similarity(self, cosines: Floats | Vectors, lexical: Floats) -> Floats:
         share = self.question.lexical_weight
-        similarity: Floats = np.maximum(cosines, 0.0, dtype=np.float64)
+        similarity: Floats = np.maximum(cosines, 0.0).astype(np.float64, copy=False)
         similarity *= 1 - share
         similarity += share * lexical
         return similarity
 
     def score(self, passages: Rows, vectors: Vectors) -> list[Score]:
         """The top k among eligible patterns' `passages`, given in rising order with vectors."""
-        field = self.field
-        cosines = np.multiply(vectors, self.question.vector, dtype=np.float64).sum(axis=1)
-        cosines[np.abs(cosines) < _COSINE_NOISE] = 0.0
-        np.minimum(cosines, 1.0, out=cosines)
-        lexical = self.lexical[passages]
+        field, top_k = self.field, self.question.top_k
+        cosines, lexical = self._cosines(vectors), self.lexical[passages]
         similarity = self.similarity(cosines, lexical)
         rows = self.index.owners[passages]
         weights = self.weights[rows]
-        values = np.array(
-            [similarity * similarity * weights, similarity, cosines, lexical, weights]
-        )
-        best: dict[int, tuple[list[float], int]] = {}
-        for row, passage, value in zip(
-            rows.tolist(), passages.tolist(), values.T.tolist(), strict=True
-        ):
-            if value[0] > (best[row][0][0] if row in best else 0.0):
-                best[row] = value, passage
-        order = sorted(best, key=lambda row: (-best[row][0][0], field.patterns[row].seq))
-        scores = []
-        for row in order[: self.question.top_k]:
-            (score, alike, cosine, shared, weight), passage = best[row]
-            scores.append(
-                Score(
+        values = similarity * similarity * weights
+        found: dict[int, Score] = {}
+        lowest = 0.0
+        for position in np.argsort(-values, kind="stable").tolist():
+            row, value = rows.item(position), values.item(position)
+            # Past the top k, only a tie can still win a place.
+            if value <= 0 or (len(found) >= top_k and value < lowest):
+                break
+            if row not in found:
+                lowest = value
+                found[row] = Score(
                     pattern_number(field.patterns[row].content_hash),
-                    passage - self.index.first[row],
-                    score,
-                    alike,
-                    cosine,
-                    shared,
-                    weight,
+                    passages.item(position) - self.index.first[row],
+                    value,
+                    similarity.item(position),
+                    cosines.item(position),
+                    lexical.item(position),
+                    weights.item(position),
                     field.strength.item(row),
                     int(field.access_count.item(row)),
                 )
-            )
-        return scores
+        order = sorted([(-hit.score, field.patterns[row].seq, row) for row, hit in found.items()])
+        return [found[row] for _, _, row in order[:top_k]]
 
     def count_held_back(self, best: Floats, scores: list[Score]) -> int:
         """`best` is each pattern's similarity."""
-        if not self.held_back.any():
-            return 0
-        needed = _COSINE_NOISE
-        if len(scores) == self.question.top_k:
-            needed = max(needed, min(score.similarity for score in scores) - _ROUGH_ERROR)
-        return int(np.count_nonzero(best[self.held_back] >= needed))
+        return int(np.count_nonzero(best[self.held_back] >= self._least_match(scores)))
 
-    def _shortlist(self, rough: Floats, best: Floats) -> Rows:
-        """The passages that could be a hit's best, whatever the error in `rough`."""
-        # The square root of a score is linear in similarity, so its error is easy to bound.
-        scale = np.sqrt(self.weights)
-        scale *= self.eligible
-        reach = best * scale
+    def _least_match(self, scores: list[Score]) -> float:
+        if len(scores) < self.question.top_k:
+            return _COSINE_NOISE / 10
+        return min(score.similarity for score in scores)
+
+    def _cosines(self, vectors: Vectors) -> Floats:
+        # Not BLAS, whose order of addition varies with the CPU.
+        products = vectors.astype(np.float64)
+        products *= self.question.vector.astype(np.float64)
+        cosines: Floats = np.add.reduce(products, axis=1)
+        cosines[np.abs(cosines) < _COSINE_NOISE] = 0.0
+        return np.minimum(cosines, 1.0, out=cosines)
+
+    def _contenders(self, best: Floats, error: float) -> Mask:
+        """The patterns that could be in the top k, if each of `best` is within `error`."""
+        reach = best * self._roots
         beyond = len(reach) - self.question.top_k
-        needed = 0.0
         if beyond > 0:
-            kth = float(np.partition(reach, beyond)[beyond])
-            needed = max(0.0, kth - 2 * _ROUGH_ERROR * float(scale.max()))
+            kth = np.partition(reach, beyond).item(beyond)
+            needed = kth * (1 - _ROUNDING) - 2 * error * float(self._roots.max())
+            if needed > 0:
+                return reach >= needed
+        # The hits are few or weak, or their weights are far below the heaviest.
+        margins = error * self._roots
+        surely = np.partition(reach - margins, beyond).item(beyond) if beyond > 0 else 0.0
+        return reach + margins > max(0.0, surely * (1 - _ROUNDING))
+
+    def _near_best(self, patterns: Mask, rough: Floats, best: Floats, error: float) -> Rows:
+        """Those of these patterns' passages that could be their best."""
         owners = self.index.owners
-        passages = (reach > needed).take(owners).nonzero()[0]
-        near_best: Rows = passages[rough[passages] >= best[owners[passages]] - 2 * _ROUGH_ERROR]
-        return near_best
+        passages = patterns.take(owners).nonzero()[0]
+        near: Rows = passages[rough[passages] >= best[owners[passages]] - 2 * error]
+        return near

@@ -1,0 +1,88 @@
+"""The 8-bit stage only narrows: the hits are those of scoring every passage in full."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tracefield import FieldConfig
+from tracefield.core.events import Injected, pattern_number
+from tracefield.core.field import FieldState
+from tracefield.core.passages import PassageIndex
+from tracefield.core.payloads import PatternPayload, digest_of
+from tracefield.core.ranking import Question, Ranker
+from tracefield.core.vectors import BLOCK, VectorStore
+
+
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+@pytest.mark.parametrize("dim", [1, 3, 64, 385, 4096])
+def test_the_rough_cosines_stay_within_their_bound(dim):
+    draw = np.random.default_rng(dim)
+    # Equal magnitudes make the largest integer products, and one outlier the coarsest steps.
+    kinds = [draw.normal(size=(BLOCK, dim)), draw.choice([-1.0, 1.0], (BLOCK, dim))]
+    vectors = unit(np.concatenate([*kinds, draw.standard_cauchy((BLOCK + 9, dim))]))
+    store = VectorStore(dim)
+    store.add(vectors)
+    for question in vectors[:: BLOCK // 2]:
+        cosines, error = store.cosines(question)
+        assert np.abs(cosines - vectors @ question).max() <= error < 0.3
+    store.clear(BLOCK - 2, BLOCK + 2)
+    assert not store.cosines(vectors[0])[0][BLOCK - 2 : BLOCK + 2].any()
+
+
+@pytest.mark.parametrize("kept", ["serial", "haswell"])
+def test_the_bound_holds_with_an_older_cpus_kernels(kept):
+    code = f"""
+import numkong
+for name, present in numkong.get_capabilities().items():
+    if present and name not in ("serial", {kept!r}):
+        numkong.disable_capability(name)
+from tests.core.test_ranking import test_the_rough_cosines_stay_within_their_bound as check
+check(385)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ranking_equals_scoring_everything_as_the_field_changes(seed):
+    draw = np.random.default_rng(seed)
+    config = FieldConfig(decay_per_hour=0.3)
+    field, index, time, payloads = FieldState(config, 3600), PassageIndex(48), 0.0, {}
+    centre = draw.normal(size=48) * draw.choice([0, 3])  # A tight cluster makes many near-ties.
+    for _ in range(25):
+        for _ in range(draw.choice([3, 120])):
+            seq, count = len(payloads) + 1, draw.choice([1, 1, 4])
+            vectors = unit(centre + draw.normal(size=(count, 48))).tobytes()
+            terms = [draw.integers(0, 40, 5).tobytes() for _ in range(count)]
+            payloads[seq] = PatternPayload(None, "", [(0, 0)] * count, vectors, terms)
+            strength, tag = draw.choice([1, 0.5, 0.01]), str(draw.integers(3))
+            event = Injected("a", digest_of(bytes(seq)), strength, [tag], [], None)
+            field.inject(event, seq, b"digest", time)
+        if draw.random() < 0.3:
+            field.retract(pattern_number(digest_of(bytes(int(draw.integers(1, len(payloads)))))))
+        time += draw.choice([0, 0, 0, 2])
+        index.add([(row, row + 1, payloads[row + 1]) for row in index.follow(field)])
+        question = Question(
+            unit(centre + draw.normal(size=48)),
+            draw.integers(0, 60, 3).tobytes(),
+            draw.choice([0, 0.4, 1]),
+            int(draw.choice([1, 10, 5000])),
+            ["1"] * draw.integers(2),
+            [],
+            draw.random() < 0.3,
+        )
+        ranking = Ranker(field, index, question, time).rank()
+
+        # With a config of its own, a ranker weighs every pattern afresh.
+        plain = Ranker(field, index, question, time, config)
+        passages = np.flatnonzero(plain.eligible[index.owners])
+        assert ranking.scores == plain.score(passages, index.vectors[passages])
+        cosines = index.vectors.astype(float) @ question.vector.astype(float)
+        best = np.zeros(len(field.patterns))
+        np.maximum.at(best, index.owners, plain.similarity(cosines, plain.lexical))
+        assert ranking.archived == plain.count_held_back(best, ranking.scores)
+        field.reinforce([score.pattern for score in ranking.scores[:3]], time)
