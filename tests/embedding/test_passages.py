@@ -47,7 +47,7 @@ def test_passages_are_well_filled_and_end_with_a_sentence(text, stop, count_toke
 
 
 def test_a_paragraph_break_beats_a_later_full_stop():
-    paragraph = "The disk is full. " * 20 + "\n\n"
+    paragraph = "The disk is full. " * 25 + "\n\n"
     assert cut_passages(paragraph * 3)[0] == (0, len(paragraph))
 
 

@@ -9,15 +9,16 @@ from collections.abc import Callable
 
 from tracefield.embedding.protocol import Span
 
-PASSAGE_TOKENS = 128
+# The most. A passage ends at a boundary before that, so it has about 128.
+PASSAGE_TOKENS = 144
 # A tokenizer reads a blob of any length as one unknown token, so characters are bounded too.
 _CHARACTERS_PER_TOKEN_MAX = 8
 
 # A passage ends in this last part of what would fit.
-_END_SHARE = 0.4
+_END_SHARE = 0.25
 # The next one repeats between these shares of it.
-_OVERLAP_SHARE_MIN = 0.1
-_OVERLAP_SHARE_MAX = 0.4
+_OVERLAP_SHARE_MIN = 0.05
+_OVERLAP_SHARE_MAX = 0.15
 
 # Best first. A cut falls where a match ends.
 _BOUNDARIES = [
