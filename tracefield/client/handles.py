@@ -121,15 +121,20 @@ class LiveHandle(LogHandle):
         # Whether nobody else has been writing, so that a query may rank before it catches up.
         self.is_quiet = False
 
+    def view(self, look: Callable[[State], T], *, slow: bool = False) -> Steps[T]:
+        steps = self.replica.view(look, slow=slow)
+        # Only a handle's first look needs Redis.
+        return steps if self.replica.cursor[0] else before_writing(steps)
+
     def refresh(self) -> Steps[None]:
-        return self.replica.advance()
+        return before_writing(self.replica.advance())
 
     def wake(self) -> Steps[None]:
         if self.replica.cursor[0] == 0:
             yield from self.refresh()
-        appended = yield from self.stream.append(self._addressed(Request()))
+        appended = yield from before_writing(self.stream.append(self._addressed(Request())))
         self.is_quiet = not appended.page.records
-        yield from self.replica.absorb(appended.page)
+        yield from before_writing(self.replica.absorb(appended.page))
 
     def write(
         self,
@@ -144,14 +149,11 @@ class LiveHandle(LogHandle):
         seen_seq, _, seen_head = self.replica.cursor
         seen = seen_seq, seen_head if seen_seq else b""
         receipt, page = yield from append(self.stream, call, drafts, request, part, seen, slow)
-        try:
-            yield from self.replica.absorb(page)
-        except Unavailable as error:
-            raise _with_remedy(error, call, True) from error
+        yield from after_writing(self.replica.absorb(page), call)
         return receipt
 
     def has_made(self, call: Call, part: int = 0) -> Steps[bool]:
-        return self.stream.has_call(call.stamp(part)[:KEY_BYTES])
+        return before_writing(self.stream.has_call(call.stamp(part)[:KEY_BYTES]))
 
     def now(self, state: State) -> int:
         return max(state.at, self.replica.now)
@@ -248,6 +250,22 @@ def _entries(drafts: Sequence[Draft], stamp: bytes, seen_seq: int, seen_head: by
             )
         entries += ending, body
     return entries
+
+
+def before_writing(steps: Steps[T]) -> Steps[T]:
+    """For the reads that a call begins with, so that an outage says what became of the call."""
+    try:
+        return (yield from steps)
+    except Unavailable as error:
+        raise Unavailable(f"{error}. Nothing was written, so the call can be repeated") from error
+
+
+def after_writing(steps: Steps[T], call: Call) -> Steps[T]:
+    """For the reads that follow a call's append."""
+    try:
+        return (yield from steps)
+    except Unavailable as error:
+        raise _with_remedy(error, call, True) from error
 
 
 def _with_remedy(error: Unavailable, call: Call, may_have_landed: bool) -> Unavailable:

@@ -29,7 +29,9 @@ def rank(
     answer: Callable[[State, PassageIndex, Ranking], T],
 ) -> Steps[T]:
     """Rank, and call `answer` on the very state that was ranked."""
-    wanted = question.top_k * (yield from handle.view(lambda s: s.settings.field.over_fetch))
+    wanted = question.top_k * (
+        yield from handle.replica.view(lambda s: s.settings.field.over_fetch)
+    )
     neighbours = yield from nearest(handle.stream, question.vector, wanted)
     fetched: dict[int, Vectors | None] = {}
     lacking: list[PayloadRef] = []

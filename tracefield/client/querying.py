@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tracefield.client import indexed
 from tracefield.client.calls import Call
-from tracefield.client.handles import LiveHandle, LogHandle
+from tracefield.client.handles import LiveHandle, LogHandle, after_writing, before_writing
 from tracefield.client.models import Models
 from tracefield.client.patterns import Hits, hit_for
 from tracefield.core import checks, limits
@@ -120,9 +120,10 @@ def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> 
         yield from handle.wake()
     while True:
         if handle.backend == "indexed":
-            answered = yield from indexed.rank(handle, question, ranker_for, answer)
+            ranking = indexed.rank(handle, question, ranker_for, answer)
         else:
-            answered = yield from handle.replica.view_passages(rank_exactly, slow=slow)
+            ranking = handle.replica.view_passages(rank_exactly, slow=slow)
+        answered = yield from before_writing(ranking)
         event = answered.event
         payload = QueryPayload(
             query.text, to_bytes(question.vector), question.terms, answered.scores
@@ -140,7 +141,7 @@ def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> 
         event,
         digest_of(encode(payload)),
     ):
-        hits = yield from recall(handle, original)
+        hits = yield from after_writing(recall(handle, original), call)
     hits.seq = receipt.seq
     return hits
 

@@ -37,12 +37,14 @@ class Server:
         *,
         patience_seconds: float = PATIENCE_SECONDS,
         client_name: str = "tracefield",
+        must_be_safe: bool = True,
     ) -> None:
         self.home = embedded.home() if url is None else None
         self.address = "the embedded server" if url is None else _without_secrets(url)
         self.patience_seconds = patience_seconds
         self.closed = False
         self._client_name = client_name
+        self._must_be_safe = must_be_safe
         self._link = None if url is None else self._link_to(url)
         self._checked = False
 
@@ -174,7 +176,7 @@ class Server:
                 # A master that is down must not keep the others' missions from being used.
                 with contextlib.suppress(*_FAILURES):
                     described.append(_parse_info((yield Command(link, (b"INFO",), node=node))))
-        for info in described:
+        for info in described if self._must_be_safe else []:
             if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
                 raise ServerError(
                     f"Redis at {self.address} has the eviction policy {policy}, which can drop a "

@@ -20,6 +20,7 @@ _LEASES = Script(Path(__file__).with_name("leases.lua"), flags="allow-oom")
 
 
 def live_workers(server: Server, renewing: str = "") -> Steps[tuple[str, ...]]:
+    """The workers whose leases hold, once the lease of `renewing`, if given, is renewed."""
     names = yield from server.run(_LEASES, [WORKERS], renewing, round(LEASE_SECONDS * 1000))
     return tuple(sorted(name.decode() for name in names))
 
