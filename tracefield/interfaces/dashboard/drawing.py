@@ -1,0 +1,87 @@
+"""Which part of a medium is drawn, and how each of its nodes is marked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tracefield.core.state import State
+from tracefield.projections.levels import GraphPart, NodeLevel
+
+# Past this many nodes a picture says nothing, and a browser lays it out slowly.
+_MOST_WHOLE = 500
+_PART_NODES = 240
+_MOST_EDGES = 10_000
+_FOCUS_NEIGHBOURS = 40
+# A node is marked as resolved while its level is damped by this share or more.
+_RESOLVED_SHARE = 0.25
+
+
+@dataclass(slots=True)
+class DrawnNode:
+    """It is "finished" by a claim, for good, and "resolved" by a trace, until that fades."""
+
+    id: str
+    level: float
+    status: Literal["open", "resolved", "finished"]
+    urgent: bool
+    holder: str | None
+
+
+@dataclass(slots=True)
+class Drawing:
+    """The counts are the whole graph's. `edges` is pairs of positions in `nodes`, flattened."""
+
+    node_count: int
+    edge_count: int
+    nodes: list[DrawnNode]
+    edges: list[int]
+
+
+def drawn_count(node_count: int) -> int:
+    return node_count if node_count <= _MOST_WHOLE else _PART_NODES
+
+
+def hottest_part(state: State, focus: str | None) -> GraphPart:
+    """What a projection would give, but with the node in focus and some of its neighbours."""
+    medium, graph, finished = state.medium, state.graph, state.finished_nodes()
+    damped, ids = medium.damped(), graph.nodes
+    rows = np.argsort(-damped, kind="stable")[: drawn_count(len(ids))].tolist()
+    if (row := graph.rows.get(focus or "")) is not None and row not in rows:
+        rows = list(dict.fromkeys([*rows, row, *graph.neighbours(row)[:_FOCUS_NEIGHBOURS]]))
+    nodes = [
+        NodeLevel(
+            ids[row],
+            medium.pheromone.item(row),
+            medium.resolution.item(row),
+            damped.item(row),
+            ids[row] in medium.urgent.by_node,
+            finished.item(row),
+        )
+        for row in rows
+    ]
+    is_shown = np.zeros(len(ids), np.bool_)
+    is_shown[rows] = True
+    edges = graph.edges()
+    inside = edges[is_shown[edges].all(axis=1)].tolist()
+    return GraphPart(nodes, [(ids[a], ids[b]) for a, b in inside], len(ids), len(edges), state.time)
+
+
+def draw(part: GraphPart, holders: Mapping[str, str], damping: float) -> Drawing:
+    def drawn(node: NodeLevel) -> DrawnNode:
+        if node.finished:
+            return DrawnNode(node.id, 0.0, "finished", False, None)
+        is_resolved = node.resolution * damping >= _RESOLVED_SHARE
+        status: Literal["open", "resolved"] = "resolved" if is_resolved else "open"
+        return DrawnNode(node.id, node.damped, status, node.urgent, holders.get(node.id))
+
+    # In an order that levels do not change, since the layout starts from it.
+    nodes = sorted(map(drawn, part.nodes), key=lambda node: node.id)
+    position = {node.id: place for place, node in enumerate(nodes)}
+    ends = np.array([position[end] for edge in part.edges for end in edge], np.intp)
+    edges = ends.reshape(-1, 2)
+    if len(edges) > _MOST_EDGES:
+        # Those of nodes with few edges say the most about where a node belongs.
+        edges = edges[np.argsort(np.bincount(ends)[edges].min(axis=1), kind="stable")[:_MOST_EDGES]]
+    return Drawing(part.node_count, part.edge_count, nodes, edges.ravel().tolist())

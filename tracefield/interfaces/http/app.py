@@ -1,0 +1,199 @@
+"""The ASGI application: each endpoint behind the gate, and the few paths that need no token."""
+
+import asyncio
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tracefield.core import checks
+from tracefield.core.errors import DamagedLog, NotFound, ServerError, TracefieldError
+from tracefield.interfaces import dashboard
+from tracefield.interfaces.http import access
+from tracefield.interfaces.http.arguments import ArgumentReader
+from tracefield.interfaces.http.endpoints import Endpoint, Visit
+from tracefield.interfaces.http.missions import OpenMission
+from tracefield.interfaces.http.openapi import document
+from tracefield.interfaces.http.problems import Refused, problem_response
+from tracefield.interfaces.http.routes import all_endpoints
+from tracefield.interfaces.http.service import Service
+from tracefield.log import catalogue
+from tracefield.log.keys import CATALOGUE
+
+requests_logger = logging.getLogger("tracefield.http.requests")
+
+_STATIC = Path(dashboard.__file__).with_name("static")
+_HEALTH_SECONDS = 2.0
+_TRIM_SECONDS = 0.1
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+_ALWAYS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    # Erased text must not live on in a cache.
+    (b"cache-control", b"no-store"),
+]
+
+
+def create_app(service: Service) -> ASGIApp:
+    endpoints = all_endpoints()
+    by_path: dict[str, list[Endpoint]] = {}
+    for one in endpoints:
+        by_path.setdefault(one.path, []).append(one)
+    described = document(endpoints)
+    index = (_STATIC / "index.html").read_bytes()
+
+    async def health(request: Request) -> Response:
+        return await _health(service)
+
+    async def openapi(request: Request) -> Response:
+        return JSONResponse(described)
+
+    async def page(request: Request) -> Response:
+        return Response(index, media_type="text/html")
+
+    async def unrouted(request: Request, error: Any) -> Response:
+        asked = f"{request.method} {checks.shown(request.scope['path'])}"
+        try:
+            if request.scope["path"].startswith("/v1"):
+                await service.gate.identify(request.headers)
+            detail = f"this server does not answer {asked}; /openapi.json lists what it does"
+            raise Refused(error.status_code, detail, error.headers)
+        except TracefieldError as refusal:
+            return problem_response(refusal)
+
+    async def unexpected(request: Request, error: Exception) -> Response:
+        return problem_response(Refused(500, "the server failed; its log has the traceback"))
+
+    routes: list[BaseRoute] = [Route(path, _Path(service, own)) for path, own in by_path.items()]
+    routes += [
+        Route("/", page),
+        Route("/health", health),
+        Route("/openapi.json", openapi),
+        Mount("/static", StaticFiles(directory=_STATIC)),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: unrouted, 500: unexpected})
+    app.router.redirect_slashes = False
+    return _with_headers(app)
+
+
+class _Path:
+    """Answers the methods of one path."""
+
+    def __init__(self, service: Service, endpoints: list[Endpoint]) -> None:
+        self._service = service
+        self._route = endpoints[0].path
+        self._by_method = {one.method: (one, ArgumentReader(one)) for one in endpoints}
+        self._trimmed_at = 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, started = Request(scope, receive), time.perf_counter()
+        try:
+            response = await self._answer(request)
+        except TracefieldError as error:
+            response = problem_response(error)
+        except ClientDisconnect:
+            return
+        seconds, status = time.perf_counter() - started, response.status_code
+        await response(scope, receive, send)
+        method = request.method if request.method in self._by_method else "other"
+        self._service.request_seconds.labels(method, self._route, status).observe(seconds)
+        # The route, never the URL, which may hold a token or a user's text.
+        requests_logger.info("%s %s %d %.1f ms", method, self._route, status, seconds * 1000)
+        missions = self._service.missions
+        if missions.is_crowded or started - self._trimmed_at > _TRIM_SECONDS:
+            self._trimmed_at = started
+            missions.trim()
+
+    async def _answer(self, request: Request) -> Response:
+        grant = await self._service.gate.identify(request.headers)
+        if request.method not in self._by_method:
+            allowed = ", ".join(self._by_method)
+            raise Refused(405, f"{self._route} takes {allowed}", {"Allow": allowed})
+        endpoint, reader = self._by_method[request.method]
+        mission_id = request.path_params.get("mission")
+        access.authorize(grant, endpoint.access, mission_id)
+        arguments = await reader.read(request)
+        if grant.role == "agent" and endpoint.access is access.Access.ACT:
+            access.attribute(grant, arguments)
+        visit = Visit(self._service, request, grant)
+        if mission_id is None:
+            result = await endpoint.run(visit, **arguments)
+        else:
+            result = await _run_on_mission(endpoint, visit, mission_id, arguments)
+        if isinstance(result, Response):
+            return result
+        return Response(msgspec.json.encode(result), media_type="application/json")
+
+
+async def _run_on_mission(
+    endpoint: Endpoint, visit: Visit, mission_id: str, arguments: dict[str, Any]
+) -> Any:
+    service, bound_to = visit.service, visit.grant.incarnation
+    outlived = Refused(403, f"this token's mission {mission_id!r} has been deleted; get a new one")
+    try:
+        visit.opened = opened = await service.missions.get(mission_id)
+    except NotFound:
+        # The usual message suggests other missions, which are not a bound token's to know.
+        if bound_to:
+            raise outlived from None
+        raise
+    if bound_to in (None, opened.incarnation):
+        try:
+            return await endpoint.run(visit, **arguments)
+        except DamagedLog:
+            service.missions.forget(opened)  # As after a failover: a new handle can go on.
+            raise
+        except NotFound:
+            if not await _is_outdated(service, opened):
+                raise
+    elif not await _is_outdated(service, opened):
+        raise outlived
+    service.missions.forget(opened)
+    return await _run_on_mission(endpoint, visit, mission_id, arguments)
+
+
+async def _is_outdated(service: Service, opened: OpenMission) -> bool:
+    """Whether another process has deleted the mission, and perhaps started one with its id."""
+    if opened.incarnation is None:
+        return False
+    client = service.client
+    meta = await client._mode.run(catalogue.read_meta(client._server, opened.id))
+    return meta is None or meta.incarnation != opened.incarnation
+
+
+async def _health(service: Service) -> Response:
+    if client := service.redis_client:
+        try:
+            async with asyncio.timeout(_HEALTH_SECONDS):
+                await client._mode.run(client._server.call(b"EXISTS", CATALOGUE))
+        except (TimeoutError, ServerError):
+            # Anyone may ask, so the cause, which names Redis's address, is left out.
+            return problem_response(Refused(503, "Redis is out of reach; run `tracefield doctor`"))
+    return JSONResponse({"status": "ok"})
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_ALWAYS]
+            await send(message)
+
+        await app(scope, receive, send_with_headers)
+
+    return guarded
