@@ -124,6 +124,16 @@ def test_queries_before_the_text_and_after_its_erasure_stay_verifiable(mission):
     assert {hit.passage for hit in explained.hits} == {None, "the goal"}
 
 
+def test_without_a_lexical_part_only_queries_that_showed_the_text_depend_on_it(client):
+    mission = client.start("the goal", field=tracefield.FieldConfig.classic())
+    pattern = mission.field.inject(SECRET)
+    for text in ("goal", "door code"):
+        mission.field.query(text, top_k=1)
+    mission.field.erase(pattern.id)
+    report = mission.verify()
+    assert (report.ok, report.queries_checked, report.queries_unverifiable) == (True, 1, 1)
+
+
 def test_every_stored_copy_goes_even_one_written_during_the_erasure(
     mission, client, raw, secret, monkeypatch
 ):

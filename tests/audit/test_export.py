@@ -12,6 +12,7 @@ import tracefield
 from tests.support.embedders import TableEmbedder
 from tests.support.missions import FINDINGS, act_out
 from tests.support.servers import RedisServer, free_port
+from tests.support.workers import running_worker
 from tracefield import Conflict, DamagedLog, InvalidInput, MissionClosed, NotFound, Unavailable
 from tracefield.audit import exporting
 from tracefield.log import staging
@@ -45,6 +46,19 @@ def test_an_import_is_the_same_mission_and_can_go_on(story, client, path, raw):
     assert (again.seq, copy.seq) == (10, export.seq)
     assert copy.field.query("cookies")[0].text == FINDINGS[1]
     assert copy.verify(export.head).ok
+
+
+def test_projections_leave_with_a_mission_and_are_made_again_on_import(
+    story, client, path, url, raw
+):
+    with running_worker(url):
+        client.projection("m").wait(60)
+        story.export(path, delete=True)
+        assert raw.keys("tracefield:{*") == []
+        mission = client.import_(path)
+        view = client.projection("m")
+        view.wait(60)
+        assert view.hotspots() == mission.medium.hotspots() != []
 
 
 def test_the_time_in_a_file_does_not_age_a_mission(client, path):

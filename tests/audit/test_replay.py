@@ -9,6 +9,7 @@ from tracefield.audit import export_file
 from tracefield.core import snapshot
 from tracefield.core.state import State
 from tracefield.log import stream
+from tracefield.log.replica import Replica
 
 
 def seqs(events):
@@ -145,6 +146,15 @@ def test_a_damaged_snapshot_is_ignored_and_replaced(long_mission, client, tamper
     assert latest <= snapshot_seqs(tamper)[-1] <= 32_000
     report = long_mission.verify()
     assert (report.ok, report.snapshots_ignored) == (True, 0)
+
+
+def test_a_snapshot_never_carries_a_reader_past_the_end_of_its_page(long_mission, monkeypatch):
+    monkeypatch.setattr("tracefield.log.replica.SNAPSHOT_EFFORT", 10)
+    source, run = long_mission._handle.source, long_mission._mode.run
+    page, replica = run(source.read(0, 30)), Replica(source)
+    page.last_seq = 30
+    run(replica.absorb(page))
+    assert replica.cursor[0] == 30
 
 
 def test_snapshots_keep_within_their_budget(long_mission, client, tamper, monkeypatch):

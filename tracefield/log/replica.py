@@ -80,14 +80,14 @@ class Replica:
     def advance(self) -> Steps[None]:
         """Fold everything that was appended before this call."""
         if self.cursor[0] == 0:
-            yield from self._jump()
+            yield from self._jump(self.upto)
         yield from self.absorb((yield from self._next_page()))
 
     def absorb(self, page: Page) -> Steps[None]:
         """Fold a page, and whatever else the log held when the page was read."""
         goal = page.last_seq if self.upto is None else self.upto
         if goal - self.cursor[0] > 2 * SNAPSHOT_EFFORT:
-            yield from self._jump()
+            yield from self._jump(goal)
         while True:
             self.now = max(self.now, page.now)
             if page.records:
@@ -208,12 +208,12 @@ class Replica:
         worthwhile = SNAPSHOT_EFFORT + state.graph.size // 10 + len(state.field.patterns) // 2
         return state.effort - self._snapshot_mark[1] >= worthwhile
 
-    def _jump(self) -> Steps[None]:
-        """Go straight to the latest sound snapshot ahead, if there is one."""
+    def _jump(self, goal: int | None) -> Steps[None]:
+        """Go straight to the latest sound snapshot ahead and not past `goal`, if there is one."""
         for seq in reversed(
             (yield from self.source.snapshot_seqs()) if self._use_snapshots else []
         ):
-            if self.cursor[0] < seq <= (self.upto or seq):
+            if self.cursor[0] < seq <= (goal or seq):
                 state = yield from read_snapshot(self.source, seq)
                 if state is not None:
                     yield self._work(partial(self._restore, state), None)
