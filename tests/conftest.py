@@ -86,3 +86,11 @@ def cli(url):
         return done
 
     return run
+
+
+def pytest_sessionfinish(session):
+    """CI has everything installed, so a skip there means that something was never tested."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        reporter.write_line("\nA test was skipped, and CI allows none.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

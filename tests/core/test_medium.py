@@ -235,3 +235,15 @@ def test_a_deadline_is_mission_time_and_only_for_traces_that_attract():
         medium.deposit("a", "x", 1, TraceType.RESOLUTION, deadline=3)
     medium.tick(5)
     assert medium.deposit("a", "x", deadline=1e6 + 5).created_at == 5
+
+
+def test_no_tick_costs_more_than_its_substeps_however_long_it_is_or_large_the_hub():
+    medium = Medium()
+    medium.add_edges(("hub", str(leaf)) for leaf in range(50_000))
+    medium.deposit("hub", "a", 1e9)
+    state = medium._handle._state.medium
+    before = state.work
+    assert medium.tick(1000)["diffused_dt"] == approx(32 * 0.9 / (0.005 * 50_000))
+    medium.tick(1e9)
+    assert state.work - before < 2 * 34 * (state.graph.size + 5_000)
+    assert len(medium.sense("7", radius=20_000_000)) == 50_001

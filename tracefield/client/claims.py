@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tracefield.client.calls import ANONYMOUS, Call
-from tracefield.client.handles import LogHandle, Receipt
+from tracefield.client.handles import LogHandle, Receipt, before_writing
 from tracefield.client.topology import find_node
 from tracefield.core import checks, events, limits
 from tracefield.core.attention import choose_node
@@ -194,7 +194,7 @@ class Claims(Bound[Mode]):
         resource, token = checks.name("resource", resource), checks.integer("token", token, 1)
         if agent_id is not None:
             return checks.name("agent_id", agent_id), resource, token
-        for raw in (yield from self._handle.source.read(token - 1, 1)).records:
+        for raw in (yield from before_writing(self._handle.source.read(token - 1, 1))).records:
             acquired = events.decode_record(raw, token).event
             if isinstance(acquired, events.Acquired) and acquired.resource == resource:
                 return acquired.agent_id, resource, token

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracefield.client import traces
 from tracefield.client.calls import ANONYMOUS, Call
-from tracefield.client.handles import MemoryHandle
+from tracefield.client.handles import MemoryHandle, after_writing
 from tracefield.client.topology import Topology, find_node
 from tracefield.client.traces import Trace
 from tracefield.core import checks, events, limits
@@ -140,7 +140,7 @@ class MissionMedium(Topology[Mode]):
                 diffused_dt=count * length,
             )
 
-        return (yield from handle.view(report, slow=event.units > 1))
+        return (yield from after_writing(handle.view(report, slow=event.units > 1), call))
 
     @operation
     def sense(self, node_id: str, radius: int = 1) -> Steps[dict[str, float]]:
