@@ -28,7 +28,7 @@ def program_of(page):
     return "\n".join(lines) if len(lines) > 1 else None
 
 
-@pytest.mark.parametrize("page", filter(program_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(program_of, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, url, tmp_path):
     (tmp_path / "page.py").write_text(program_of(page), "utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
