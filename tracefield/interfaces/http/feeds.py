@@ -49,12 +49,12 @@ class Feed:
         self, after: int, recheck: Callable[[], Awaitable[Any]]
     ) -> AsyncIterator[bytes]:
         """The events after `after`, without end. `recheck` raises once the reader may not read."""
-        checked_at = time.monotonic()
+        checked_at, earlier = time.monotonic(), self._batch
         yield b"retry: 1000\n\n"
         with self._followed():
             try:
                 while not self._is_closed:
-                    batch = await self._next(after)
+                    batch = await self._next(after, earlier)
                     if time.monotonic() - checked_at > _RECHECK_SECONDS:
                         await recheck()
                         checked_at = time.monotonic()
@@ -67,7 +67,8 @@ class Feed:
         self._is_closed = True
         self._announce()
 
-    async def _next(self, after: int) -> Batch:
+    async def _next(self, after: int, earlier: Batch) -> Batch:
+        """`earlier` was read before the stream began, and may hold text erased since."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_HEARTBEAT_SECONDS):
                 while self._batch.last <= after and not (self._failure or self._is_closed):
@@ -76,7 +77,8 @@ class Feed:
             raise self._failure
         if self._batch.last <= after:
             return Batch(after, after, b"")
-        return self._batch if self._batch.after == after else await self._read(after)
+        is_shared = self._batch.after == after and self._batch is not earlier
+        return self._batch if is_shared else await self._read(after)
 
     async def _read(self, after: int, upto: int | None = None) -> Batch:
         # Stopping where the shared batch ends puts a stream in step with the next one.
