@@ -5,6 +5,8 @@ import pytest
 from tests.support.activity import act, assert_shows_the_fold, stored_projections
 from tests.support.workers import project, projector_for, run
 from tracefield import ServerError
+from tracefield.projections.store import _COMMIT
+from tracefield.transport.modes import Sync
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -26,9 +28,6 @@ def test_rival_projectors_leave_what_the_fold_and_a_rebuild_give(client, mission
 
 def stalled_at_its_commit(client):
     """Run a step up to the command that would write its batch. Returns what finishes it."""
-    from tracefield.projections.store import _COMMIT
-    from tracefield.transport.modes import Sync
-
     steps, mode = projector_for(client, "m").step(), Sync()
     request = next(steps)
     while _COMMIT.sha not in getattr(request, "arguments", ()):
@@ -92,6 +91,27 @@ def test_a_stalled_worker_writes_nothing_into_a_deleted_or_restarted_mission(cli
     assert raw.keys("tracefield:{m}*") == []
     client.start("another goal", id="m")
     assert resume() == [b"gone"]
+
+
+def test_a_long_text_ends_up_whole_though_a_rebuild_cuts_in(client, mission, raw):
+    project(client, "m")
+    pattern = mission.field.inject("word " * 20_000)
+    slow, rebuilding = projector_for(client, "m"), projector_for(client, "m")
+    assert [run(slow.step()) for _ in range(3)] == [True] * 3
+    raw.delete("tracefield:{m}:checkpoints")
+    run(rebuilding.step())
+    run(slow.catch_up())
+    passages = len(vectors(raw)) - 1
+    assert vectors(raw) == {b"1:0", *(b"2:%d" % n for n in range(passages))}
+    mission.field.erase(pattern.id)
+    assert vectors(raw) == {b"1:0"}
+
+
+def test_a_long_goal_is_in_the_set_once_its_event_is_projected(client, raw):
+    client.start("word " * 10_000, id="m")
+    assert project(client, "m").seq == 1
+    assert raw.hget("tracefield:{m}:vectors:patterns", 1)
+    assert len(vectors(raw)) > 32
 
 
 def test_a_batch_that_fails_midway_is_made_again_from_nothing(client, mission, raw):

@@ -92,6 +92,16 @@ def test_a_broken_mission_is_reported_once_and_stalls_no_other(url, client, miss
     assert "run verify" in failure["error"]
 
 
+def test_a_broken_missions_id_is_free_for_a_new_one_at_once(url, client, mission, raw, monkeypatch):
+    monkeypatch.setattr("tracefield.workers.share._FIRST_RETRY_SECONDS", 3600)
+    raw.hset("tracefield:{m}:payloads", 1, "damaged")
+    with running_worker(url) as worker:
+        eventually(lambda: metric(worker, "broken_missions"))
+        client.delete("m")
+        client.start("a sound goal", id="m")
+        assert client.projection("m").wait() == 1
+
+
 def test_a_worker_outlives_redis_serves_metrics_and_ends_on_sigterm(embedder, tmp_path):
     port, log = free_port(), tmp_path / "log"
     with RedisServer(tcp=True, requirepass="hunter2") as server, log.open("w") as file:

@@ -8,7 +8,6 @@ import dataclasses
 
 from tracefield.core.events import Record, decode_record
 from tracefield.core.state import State
-from tracefield.log import catalogue
 from tracefield.log.replica import Replica
 from tracefield.log.source import missing_event
 from tracefield.log.stream import Stream
@@ -62,8 +61,6 @@ class Projector:
     def rebuild(self) -> Steps[int]:
         """Make every projection again from the log's first event."""
         yield from self.stream.server.call(b"UNLINK", self.stream.keys.checkpoints)
-        # The mission's worker must learn that its own checkpoints are gone.
-        yield from catalogue.announce(self.stream.server, self.stream.mission_id)
         return (yield from self.catch_up())
 
     def check(self) -> Steps[bool]:

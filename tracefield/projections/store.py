@@ -29,6 +29,8 @@ class Batch:
     def __init__(self) -> None:
         self.keys: dict[str, None] = {}
         self.words: list[Argument] = []
+        # For a batch that goes on with a long text: the last passage that it takes to be there.
+        self.follows_element = ""
 
     def add(self, command: str, key: str, *arguments: Argument) -> None:
         self.keys[key] = None
@@ -91,7 +93,12 @@ def commit(
     fixed = keys.meta, keys.log, keys.payloads, keys.checkpoints, keys.derived
     request = Request(incarnation=stream.incarnation, after=last[0], after_at=last[1])
     (status,) = yield from stream.server.run(
-        _COMMIT, [*fixed, *batch.keys], encode(request), encode(moves), *batch.words
+        _COMMIT,
+        [*fixed, *batch.keys],
+        encode(request),
+        encode(moves),
+        batch.follows_element,
+        *batch.words,
     )
     if status not in (b"ok", b"overtaken"):
         raise stream.refusal(status)

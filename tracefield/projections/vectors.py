@@ -5,17 +5,18 @@ one blocks Redis for about as long as an append does, so a batch adds few, and t
 checkpoint stops short of the first pattern that is not in the set whole.
 """
 
-import heapq
+from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from tracefield.core.arrays import Vectors, to_bytes
 from tracefield.core.errors import DamagedLog
-from tracefield.core.events import Record
+from tracefield.core.events import Record, pattern_id, pattern_number
 from tracefield.core.field import FieldState
-from tracefield.core.payloads import PatternPayload
+from tracefield.core.payloads import PatternPayload, PayloadRef
 from tracefield.core.state import State
 from tracefield.log.source import fetch_payloads
 from tracefield.log.stream import Stream
@@ -64,94 +65,91 @@ def pattern_ids(stream: Stream, neighbours: Neighbours) -> Steps[list[str]]:
     return list(dict.fromkeys(id.decode() for id in found if id))
 
 
+@dataclass(slots=True)
+class _Queued:
+    seq: int  # The event that made the pattern live.
+    ref: PayloadRef
+    id: str
+    vectors: Vectors | None = None  # Until they are fetched.
+    added: int = 0
+
+
 class VectorWriter(Writer):
     name = "vectors"
 
     def __init__(self, stream: Stream, is_supported: bool) -> None:
         super().__init__(stream)
         self._is_supported = is_supported
-        self._patterns = stream.keys.prefix + _PATTERNS
+        self._set, self._patterns = stream.keys.vectors, stream.keys.prefix + _PATTERNS
         self._sources: dict[int, int] = {}  # By row, the payload that is in the set or queued.
-        self._queue: list[tuple[int, int]] = []  # A heap of each queued pattern's seq and row.
+        self._queue: OrderedDict[int, _Queued] = OrderedDict()  # By row, oldest first.
         self._strays: list[int] = []
-        # The payload that is partly added, its vectors, and how many are done.
-        self._partial: tuple[int, Vectors, int] | None = None
 
     def resume(self, state: State) -> Steps[None]:
         reply = yield from self.stream.server.call(b"HGETALL", self._patterns)
         held = dict(zip(map(int, reply[::2]), reply[1::2], strict=True))
-        for row, pattern in enumerate(state.field.patterns):
-            if source := int(state.field.source[row]):
-                self._sources[row] = source
-                if not held.pop(source, None):
-                    heapq.heappush(self._queue, (pattern.seq, row))
-        self._strays = list(held)
-        self.is_behind = True
+        field = state.field
+        self._sources = {row: int(field.source[row]) for row in field.live().nonzero()[0].tolist()}
+        self._enqueue(field, [row for row, seq in self._sources.items() if not held.pop(seq, None)])
+        self._strays, self.is_behind = list(held), True
 
     def project(self, state: State, records: list[Record], batch: Batch) -> Steps[int]:
+        if state.completed:
+            batch.drop(self._patterns)
         if state.completed or not self._is_supported:
-            if state.completed:
-                batch.drop(self._patterns)
-            self.is_behind, self._partial = False, None
-            return state.seq
-        self._follow(state.field, touched_patterns(state.field, records), batch)
-        yield from self._add(state, batch)
+            self._queue.clear()
+        else:
+            self._follow(state.field, touched_patterns(state.field, records), batch)
+            yield from self._add(state.settings.dim, batch)
         self.is_behind = bool(self._queue)
-        # Never 0, which would have the next batch clear a goal that is partly added.
-        return max(1, self._queue[0][0] - 1) if self._queue else state.seq
+        return next(iter(self._queue.values())).seq - 1 if self._queue else state.seq
 
     def _follow(self, field: FieldState, rows: Iterable[int], batch: Batch) -> None:
-        gone, self._strays = self._strays, []
-        for row in rows:
-            source, held = int(field.source[row]), self._sources.get(row, 0)
-            if source != held:
-                self._sources[row] = source
-                if held:
-                    gone.append(held)
-                if source:
-                    heapq.heappush(self._queue, (field.patterns[row].seq, row))
+        changed = [row for row in rows if field.source[row] != self._sources.get(row, 0)]
+        gone = self._strays + [self._sources.pop(row) for row in changed if row in self._sources]
+        self._strays = []
         for seq in gone:
-            batch.add("FORGET", self.stream.keys.vectors, seq)
+            batch.add("FORGET", self._set, seq)
         batch.add_many("HDEL", self._patterns, gone)
-        if self._partial and self._partial[0] in gone:
-            self._partial = None
+        for row in changed:
+            self._queue.pop(row, None)
+        self._enqueue(field, [row for row in changed if field.source[row]])
 
-    def _add(self, state: State, batch: Batch) -> Steps[None]:
+    def _enqueue(self, field: FieldState, rows: list[int]) -> None:
+        for row in sorted(rows, key=lambda row: field.patterns[row].seq):
+            pattern = field.patterns[row]
+            id = pattern_id(pattern_number(pattern.content_hash))
+            self._queue[row] = _Queued(pattern.seq, pattern.payloads[-1], id)
+            self._sources[row] = pattern.payloads[-1][0]
+
+    def _add(self, dim: int, batch: Batch) -> Steps[None]:
         room = _PASSAGES_PER_BATCH
-        while self._queue and room:
-            taken = [heapq.heappop(self._queue) for _ in range(min(room, len(self._queue)))]
-            live = [entry for entry in taken if self._sources[entry[1]]]
-            if self._partial:  # A long text is fetched once, and nothing else until it is done.
-                live, waiting = live[:1], live[1:]
-            else:
-                waiting = []
-            found = yield from self._vectors_of(state, [row for _, row in live])
-            for entry, (seq, vectors, done) in zip(live, found, strict=True):
-                stop = min(len(vectors), done + room)
-                for passage in range(done, stop):
-                    vector, element = to_bytes(vectors[passage]), f"{seq}:{passage}"
-                    batch.add("VADD", self.stream.keys.vectors, "FP32", vector, element)
-                if room:
-                    self._partial = (seq, vectors, stop) if stop < len(vectors) else None
-                    id = state.field.patterns[entry[1]].content_hash[:8].hex()
-                    batch.set(self._patterns, {str(seq): "" if self._partial else id})
-                if not room or stop < len(vectors):
-                    waiting.append(entry)
-                room -= stop - done
-            for entry in waiting:
-                heapq.heappush(self._queue, entry)
+        while self._queue and room > 0:
+            queued = next(iter(self._queue.values()))
+            if queued.vectors is None:
+                yield from self._fetch(list(islice(self._queue.values(), room)), dim)
+                continue
+            payload_seq, count, start = queued.ref[0], len(queued.vectors), queued.added
+            # The goal goes in whole, since a checkpoint of 0 means that there is nothing.
+            queued.added = count if queued.seq == 1 else min(count, start + room)
+            room -= max(1, queued.added - start)
+            if start:
+                batch.follows_element = f"{payload_seq}:{start - 1}"
+            for passage in range(start, queued.added):
+                vector = to_bytes(queued.vectors[passage])
+                batch.add("VADD", self._set, "FP32", vector, f"{payload_seq}:{passage}")
+            is_whole = queued.added == count
+            batch.set(self._patterns, {str(payload_seq): queued.id if is_whole else ""})
+            if is_whole:
+                self._queue.popitem(last=False)
 
-    def _vectors_of(self, state: State, rows: list[int]) -> Steps[list[tuple[int, Vectors, int]]]:
-        """For each row: its payload's seq, its vectors (none if erased), and how many are done."""
-        refs = [state.field.patterns[row].payloads[-1] for row in rows]
-        if self._partial and [seq for seq, _ in refs] == [self._partial[0]]:
-            return [self._partial]
-        found, dim = [], state.settings.dim
-        for (seq, _), payload in zip(
-            refs, (yield from fetch_payloads(self.stream, refs)), strict=True
-        ):
+    def _fetch(self, wanted: list[_Queued], dim: int) -> Steps[None]:
+        payloads = yield from fetch_payloads(self.stream, [queued.ref for queued in wanted])
+        for queued, payload in zip(wanted, payloads, strict=True):
+            # An erased payload has no vectors, and its erasure is still to be folded.
             data = payload.vectors if isinstance(payload, PatternPayload) else b""
             if len(data) % (4 * dim):
-                raise DamagedLog(f"the payload of event {seq} has passages of the wrong size")
-            found.append((seq, np.frombuffer(data, "<f4").reshape(-1, dim), 0))
-        return found
+                raise DamagedLog(
+                    f"the payload of event {queued.ref[0]} has passages of the wrong size"
+                )
+            queued.vectors = np.frombuffer(data, "<f4").reshape(-1, dim)

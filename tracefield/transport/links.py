@@ -11,6 +11,7 @@ from typing import Any
 
 import redis
 import redis.asyncio
+from hiredis import pack_command
 from redis.exceptions import ResponseError
 
 from tracefield.transport.slots import SlotMap
@@ -72,7 +73,7 @@ class Link:
             if command.asking:
                 connection.send_command(b"ASKING")
                 connection.read_response()
-            connection.send_packed_command(connection.pack_command(*command.arguments), False)
+            connection.send_packed_command(_packed(command), False)
             reply = connection.read_response()
         except BaseException as error:
             if _is_reusable_after(error):
@@ -99,7 +100,7 @@ class Link:
             if command.asking:
                 await connection.send_command(b"ASKING")
                 await connection.read_response()
-            await connection.send_packed_command(connection.pack_command(*command.arguments), False)
+            await connection.send_packed_command(_packed(command), False)
             reply = await connection.read_response()
         except BaseException as error:
             if _is_reusable_after(error):
@@ -140,6 +141,11 @@ def _connection(pool: Any, node: Node | None) -> Any:
     if node is not None:
         options["host"], options["port"] = node
     return pool.connection_class(**options)
+
+
+def _packed(command: Command) -> list[bytes]:
+    # redis-py would first pass over every word in Python. hiredis's stub allows only one word.
+    return [pack_command(command.arguments)]  # type: ignore[arg-type]
 
 
 def _disconnect(idle: list[Any]) -> None:

@@ -1,6 +1,7 @@
 """A worker as a process: its log's format, its metrics port, and how it ends."""
 
 import contextlib
+import importlib
 import logging
 import os
 import signal
@@ -39,6 +40,8 @@ def serve(url: str, metrics: tuple[str, int] | None = None) -> None:
     # A wrong password or an unsafe server is refused at once; one that is not up yet is awaited.
     with contextlib.suppress(Unavailable):
         worker.check()
+    # Otherwise the first tick that diffuses would keep every mission waiting for this import.
+    importlib.import_module("scipy.sparse")
     if metrics:
         _serve_metrics(worker, *metrics)
     worker.run()

@@ -9,6 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from tracefield.core.errors import TracefieldError, Unavailable
 
+_TASKS = ("lease", "sweep", "project", "tick")
+
 logger = logging.getLogger("tracefield.worker")
 
 
@@ -37,7 +39,7 @@ class Reports:
         self.projected = self._counter("projected_events", "Events projected")
         self.ticks = self._counter("ticks", "Times that a mission was woken for a due tick")
         self._errors = self._counter("errors", "Failed attempts", "task")
-        for task in ("lease", "sweep", "project", "tick"):
+        for task in _TASKS:
             self._errors.labels(task)
         self._failing: dict[tuple[str, str | None], str] = {}
 
@@ -53,6 +55,10 @@ class Reports:
     def succeeded(self, task: str, mission_id: str | None = None) -> None:
         if self._failing.pop((task, mission_id), None):
             note("recovered", task=task, mission=mission_id)
+
+    def forget(self, mission_id: str) -> None:
+        for task in _TASKS:
+            self._failing.pop((task, mission_id), None)
 
     def reachable(self) -> None:
         """Redis is back, so the next outage is news again."""

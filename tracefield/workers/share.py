@@ -57,8 +57,11 @@ class Share:
             self._unchecked.pop() for _ in range(min(_CHECKS_PER_ROUND, len(self._unchecked)))
         }
         retries = {mission_id for mission_id, (due, _) in self._retries.items() if due <= now}
-        for mission_id in (changed | checks).difference(self._retries) | retries:
+        for mission_id in changed | checks | retries:
             try:
+                if mission_id in self._retries and mission_id not in retries:
+                    yield from self._look_at_broken(mission_id)
+                    continue
                 if (yield from self._turn(mission_id, mission_id in changed)):
                     self._changed.add(mission_id)
             except NotFound:
@@ -91,6 +94,12 @@ class Share:
         self._reports.projected.inc(max(0, projector.seq - before))
         return has_more
 
+    def _look_at_broken(self, mission_id: str) -> Steps[None]:
+        """While it waits its turn, it must still tick, show its lag, and be let go if deleted."""
+        if projector := self._projectors.get(mission_id):
+            self._ticker.notice(projector.stream)
+            yield from projector.check()
+
     def _postpone(self, mission_id: str, error: Exception) -> None:
         self._reports.failed("project", mission_id, error)
         longest = _OUTAGE_RETRY_SECONDS if isinstance(error, Unavailable) else _LAST_RETRY_SECONDS
@@ -103,6 +112,7 @@ class Share:
         self._retries.pop(mission_id, None)
         self._changed.discard(mission_id)
         self._ticker.forget(mission_id)
+        self._reports.forget(mission_id)
 
     def _worst_lag(self) -> int:
         return max((p.last_seq - p.seq for p in list(self._projectors.values())), default=0)

@@ -88,10 +88,12 @@ class Worker:
             self.reports.failed("sweep", None, error)
             self._hints.close()
         self._share.notice(self._hints.take(0 if self._share.has_work else _LISTEN_SECONDS))
-        started = time.monotonic()
+        started, computed = time.monotonic(), time.thread_time()
         self._run(self._share.take_turns())
         if not self._share.has_work:
-            time.sleep(max(0.0, started + GATHER_SECONDS - time.monotonic()))
+            # A batch of a large mission is dear, and agents may need this core: rest as long.
+            rest = min(time.thread_time() - computed, _LISTEN_SECONDS)
+            time.sleep(max(rest, started + GATHER_SECONDS - time.monotonic()))
 
     def _sweep_if_due(self) -> None:
         workers = self.lease.workers

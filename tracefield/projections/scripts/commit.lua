@@ -1,9 +1,10 @@
 -- Writes one batch and its checkpoints, if those are still the ones that the worker expects.
 -- KEYS[4]: checkpoints. KEYS[5]: derived. KEYS[6...]: every key that the batch writes.
--- ARGV[2]: {projection, expected checkpoint, new one} for each. Then each command's length and words.
+-- ARGV[2]: {projection, expected checkpoint, new one} for each.
+-- ARGV[3]: an element that the vector set must have, or ''. Then each command's length and words.
 -- Replies {'ok'}, {'overtaken'}, {'gone'} or {'diverged'}.
 
-local CHECKPOINTS, DERIVED = KEYS[4], KEYS[5]
+local CHECKPOINTS, DERIVED, PREFIX = KEYS[4], KEYS[5], string.match(META, '.*}:')
 local moves = cmsgpack.unpack(ARGV[2])
 
 local meta = redis.call('HMGET', META, 'incarnation', 'seq', 'at', 'closed')
@@ -13,8 +14,13 @@ for _, move in ipairs(moves) do
   if tonumber(redis.call('HGET', CHECKPOINTS, move[1]) or 0) ~= move[2] then return {'overtaken'} end
 end
 
+-- A rebuild can come back to the same checkpoint with fewer of a long text's passages.
+if ARGV[3] ~= '' and not meta[4] and not redis.call('VEMB', PREFIX .. 'vectors:set', ARGV[3]) then
+  return {'overtaken'}
+end
+
 local function clear(projection)
-  local prefix = string.match(META, '.*}:') .. projection .. ':'
+  local prefix = PREFIX .. projection .. ':'
   for _, key in ipairs(redis.call('SMEMBERS', DERIVED)) do
     if string.sub(key, 1, #prefix) == prefix then redis.call('UNLINK', key) end
   end
@@ -35,7 +41,7 @@ for first = 6, #KEYS, CHUNK do
   redis.call('SADD', DERIVED, unpack(KEYS, first, math.min(#KEYS, first + CHUNK - 1)))
 end
 
-local position = 3
+local position = 4
 while position <= #ARGV do
   local last, command, key = position + ARGV[position], ARGV[position + 1], ARGV[position + 2]
   if command == 'FORGET' then
