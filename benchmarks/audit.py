@@ -95,6 +95,7 @@ def peak_bytes():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--data", help="Unused: this benchmark makes its own log.")
     events = parser.parse_args().events
     spawn = multiprocessing.get_context("spawn")
     with (

@@ -1,11 +1,9 @@
 import json
 import os
-import platform
 import random
 import subprocess
 import sys
 
-import pytest
 from numpy._core._multiarray_umath import __cpu_dispatch__, __cpu_features__
 
 from tests.support.activity import act
@@ -20,7 +18,6 @@ print(json.dumps([past.digest(), report.ok, report.queries_checked, in_use]))
 """
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX and FMA are features of x86")
 def test_the_digest_is_the_same_without_avx_and_fma(mission, path):
     draw, medium = random.Random(0), mission.medium
     for _ in range(150):
