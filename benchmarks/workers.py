@@ -137,7 +137,9 @@ def at_rest(server, client, worker, seconds):
 def main():
     parts = {"load": under_load, "rest": at_rest}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=30, help="For each measurement; 11 or more.")
+    parser.add_argument(
+        "--seconds", type=int, default=30, help="For each measurement: 20, 30, 40..."
+    )
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     print("| measure | value |\n|---|---|")

@@ -7,6 +7,7 @@ reshape replies by protocol.
 import asyncio
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import redis
@@ -57,18 +58,7 @@ class Link:
         return _connection(self._pool, self.slots.any_master() if self.slots else None)
 
     def send(self, command: Command) -> Any:
-        if self._pid != os.getpid():
-            # A forked child must never read from its parent's sockets.
-            self._pid, self._idle = os.getpid(), defaultdict(list)
-        idle = self._idle[command.node]
-        try:
-            connection = idle.pop()
-        except IndexError:
-            connection = _connection(self._pool, command.node)
-            try:
-                connection.connect()
-            except redis.RedisError as error:
-                raise NotSent from error
+        connection, idle = self._take(command.node)
         try:
             if command.asking:
                 connection.send_command(b"ASKING")
@@ -85,6 +75,29 @@ class Link:
             raise
         idle.append(connection)
         return reply
+
+    def send_all(self, commands: Sequence[Command]) -> list[Any]:
+        """Send commands for one node in one round trip. Gives each its reply, or its error."""
+        replies: list[Any] = []
+        try:
+            connection, idle = self._take(commands[0].node)
+        except NotSent as error:
+            return [error] * len(commands)
+        try:
+            connection.send_packed_command([b"".join(_packed(c)[0] for c in commands)], False)
+            for _ in commands:
+                try:
+                    replies.append(connection.read_response())
+                except ResponseError as error:
+                    if not _is_reusable_after(error):
+                        raise
+                    replies.append(error)
+        except (redis.RedisError, OSError) as error:
+            connection.disconnect()
+            _disconnect(idle)
+            return replies + [error] * (len(commands) - len(replies))
+        idle.append(connection)
+        return replies
 
     async def send_async(self, command: Command) -> Any:
         idle = self._idle_in_this_loop()[command.node]
@@ -122,6 +135,22 @@ class Link:
         for idle in list(self._by_loop.pop(asyncio.get_running_loop(), defaultdict()).values()):
             while idle:
                 await idle.pop().disconnect()
+
+    def _take(self, node: Node | None) -> tuple[Any, list[Any]]:
+        """A connection, and the list to put it back on."""
+        if self._pid != os.getpid():
+            # A forked child must never read from its parent's sockets.
+            self._pid, self._idle = os.getpid(), defaultdict(list)
+        idle = self._idle[node]
+        try:
+            return idle.pop(), idle
+        except IndexError:
+            connection = _connection(self._pool, node)
+        try:
+            connection.connect()
+        except redis.RedisError as error:
+            raise NotSent from error
+        return connection, idle
 
     def _idle_in_this_loop(self) -> _Idle:
         """A socket belongs to the event loop that opened it, and a client may outlive its loop."""

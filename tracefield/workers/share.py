@@ -50,29 +50,33 @@ class Share:
         for mission_id in {*self._projectors, *self._retries} - self._unchecked:
             self._drop(mission_id)
 
-    def take_turns(self) -> Steps[None]:
-        """Give each mission with work one step."""
+    def turns(self) -> list[Steps[None]]:
+        """One step for each mission that has work."""
         now, changed, self._changed = time.monotonic(), self._changed, set()
         checks = {
             self._unchecked.pop() for _ in range(min(_CHECKS_PER_ROUND, len(self._unchecked)))
         }
         retries = {mission_id for mission_id, (due, _) in self._retries.items() if due <= now}
-        for mission_id in changed | checks | retries:
-            try:
-                if mission_id in self._retries and mission_id not in retries:
-                    yield from self._look_at_broken(mission_id)
-                    continue
-                if (yield from self._turn(mission_id, mission_id in changed)):
-                    self._changed.add(mission_id)
-            except NotFound:
-                # Its id may have been given to a new mission.
-                self._drop(mission_id)
+        return [
+            self._attempt(id, id in changed, id in retries) for id in changed | checks | retries
+        ]
+
+    def _attempt(self, mission_id: str, has_changed: bool, is_retry: bool) -> Steps[None]:
+        try:
+            if mission_id in self._retries and not is_retry:
+                yield from self._look_at_broken(mission_id)
+                return
+            if (yield from self._turn(mission_id, has_changed)):
                 self._changed.add(mission_id)
-            except Exception as error:
-                self._postpone(mission_id, error)
-            else:
-                self._retries.pop(mission_id, None)
-                self._reports.succeeded("project", mission_id)
+        except NotFound:
+            # Its id may have been given to a new mission.
+            self._drop(mission_id)
+            self._changed.add(mission_id)
+        except Exception as error:
+            self._postpone(mission_id, error)
+        else:
+            self._retries.pop(mission_id, None)
+            self._reports.succeeded("project", mission_id)
 
     def _turn(self, mission_id: str, has_changed: bool) -> Steps[bool]:
         projector = self._projectors.get(mission_id)

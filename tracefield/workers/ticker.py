@@ -13,7 +13,7 @@ from tracefield.log.stream import Stream
 from tracefield.transport.steps import Steps
 from tracefield.workers.reports import Reports
 
-WAKE_SECONDS = 0.2
+WAKE_SECONDS = 0.25
 _RETRY_SECONDS = 0.4
 
 
@@ -25,7 +25,7 @@ class _Alarm:
 
 
 class Ticker:
-    """`wake` runs in the scheduler's thread, and the other methods in the projector's."""
+    """`wakes` runs in the scheduler's thread, and the other methods in the projector's."""
 
     def __init__(self, reports: Reports) -> None:
         self._reports = reports
@@ -42,11 +42,14 @@ class Ticker:
     def forget(self, mission_id: str) -> None:
         self._alarms.pop(mission_id, None)
 
-    def wake(self) -> Steps[None]:
+    def wakes(self) -> list[Steps[None]]:
+        """One append for each mission whose tick is due, or may be."""
         now = time.monotonic()
-        for alarm in list(self._alarms.values()):
-            if alarm.due <= now or (alarm.has_changed and alarm.due == math.inf):
-                yield from self._ring(alarm)
+        return [
+            self._ring(alarm)
+            for alarm in list(self._alarms.values())
+            if alarm.due <= now or (alarm.has_changed and alarm.due == math.inf)
+        ]
 
     def _ring(self, alarm: _Alarm) -> Steps[None]:
         mission_id, was_due, alarm.has_changed = (

@@ -13,6 +13,7 @@ from tracefield.embedded import WORKER_CLIENT_NAME
 from tracefield.projections.vectors import has_vector_sets
 from tracefield.transport.modes import Sync
 from tracefield.transport.server import Server
+from tracefield.transport.together import run_together
 from tracefield.workers.hints import Hints
 from tracefield.workers.leases import RENEWAL_SECONDS, Lease
 from tracefield.workers.reports import Reports, note
@@ -20,7 +21,7 @@ from tracefield.workers.share import Share
 from tracefield.workers.ticker import WAKE_SECONDS, Ticker
 
 # A batch costs much the same for one event as for twenty, so events gather for this long.
-GATHER_SECONDS = 0.015
+GATHER_SECONDS = 0.01
 _LISTEN_SECONDS = 0.2
 _SWEEP_SECONDS = 30.0
 
@@ -79,7 +80,7 @@ class Worker:
             self._is_reachable = True
 
     def _tick(self) -> None:
-        self._run(self._ticker.wake())
+        run_together(self._ticker.wakes())
 
     def _project(self) -> None:
         try:
@@ -89,7 +90,7 @@ class Worker:
             self._hints.close()
         self._share.notice(self._hints.take(0 if self._share.has_work else _LISTEN_SECONDS))
         started, computed = time.monotonic(), time.thread_time()
-        self._run(self._share.take_turns())
+        run_together(self._share.turns())
         if not self._share.has_work:
             # A batch of a large mission is dear, and agents may need this core: rest as long.
             rest = min(time.thread_time() - computed, _LISTEN_SECONDS)
