@@ -107,13 +107,15 @@ def covering_summary(texts, budget):
     return chosen
 
 
-def focused_summary(texts, budget, cosines):
+def focused_summary(texts, budget, cosines, per_token):
     """For known questions. `cosines[text]` is that text's cosine to each of them.
 
     Each question votes for the texts by reciprocal rank, and the most voted go on.
     """
     ranks = (-np.array([cosines[text] for text in texts])).argsort(axis=0).argsort(axis=0)
     votes = (1 / (1 + ranks)).sum(axis=1)
+    if per_token:
+        votes /= list(map(cost, texts))
     return within_budget([texts[row] for row in np.argsort(-votes, kind="stable")], budget)
 
 

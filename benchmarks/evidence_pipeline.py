@@ -54,15 +54,20 @@ def measure(client, encoder, documents, questions):
     for agents, budget in SETTINGS:
         run = partial(run_pipeline, documents=documents, agents=agents, budget=budget)
 
-        def told(columns, budget=budget):
+        def told(columns, per_token=False, budget=budget):
             known = dict(zip(texts, cosines[:, columns], strict=True))
-            summarise = partial(baselines.focused_summary, budget=budget, cosines=known)
+            summarise = partial(
+                baselines.focused_summary, budget=budget, cosines=known, per_token=per_token
+            )
             return baselines.MessagePassing(summarise)
 
         untold = baselines.MessagePassing(partial(baselines.covering_summary, budget=budget))
         shares = [
             run(untold, questions=questions),
-            run(told(slice(None)), questions=questions),
+            # Neither way to count votes is better on all data, so the baseline gets its best.
+            max(
+                (run(told(slice(None), way), questions=questions) for way in (False, True)), key=sum
+            ),
             [run(told([n]), questions=[one])[0] for n, one in enumerate(questions)],
             run(baselines.VectorSearch(encoder), questions=questions),
             run(field, questions=questions, field=FieldConfig.classic(), auto_tick=False),

@@ -157,12 +157,12 @@ def main():
             options.chart,
             "Finding 80% of the faults (dotted: the target for clusters)",
             "times fewer inspections than a blind search",
-            [f"{path.stem}\n{len(nodes):,} nodes" for path, nodes in graphs.items()],
+            [f"{path.stem}\n{path.suffix}\n{len(nodes):,} nodes" for path, nodes in graphs.items()],
             [
                 ("faults in clusters", evidence.BLUE, gains[clustered_faults]),
                 ("faults spread evenly", evidence.GREY, gains[even_faults]),
             ],
-            shown="{:.1f}",
+            shown="{:.2f}",
             line=2,
         )
 

@@ -16,7 +16,7 @@ _AGES = (("d", 86_400), ("h", 3_600), ("min", 60))
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that errs high, since the model's own tokenizer is unknown."""
+    """An estimate, high for English, since the model's own tokenizer is unknown."""
     return max(estimate_tokens(text), -(-len(text.encode(errors="replace")) // _BYTES_PER_TOKEN))
 
 
