@@ -12,7 +12,7 @@ demo: .venv/.product
 	$(BIN)/tracefield demo
 
 test: .venv/.development
-	$(BIN)/pytest $(addprefix --ignore=,$(TORCH_TESTS) $(CREWAI_TESTS))
+	$(BIN)/pytest -k "not crewai" $(addprefix --ignore=,$(TORCH_TESTS) $(CREWAI_TESTS))
 	@echo "The sentence-transformers and CrewAI extras were left out; make test-extras runs them."
 
 lint: .venv/.development
@@ -24,7 +24,7 @@ lint: .venv/.development
 # These two extras cannot share the main environment: one is large, and the other pins mcp.
 test-extras: .venv-torch/.installed .venv-crewai/.installed
 	.venv-torch/bin/pytest $(dir $(TORCH_TESTS))
-	.venv-crewai/bin/pytest $(CREWAI_TESTS)
+	.venv-crewai/bin/pytest -k crewai $(CREWAI_TESTS) tests/agents/test_examples.py
 
 bench: .venv-bench/.installed
 	for name in $(BENCHMARKS); do .venv-bench/bin/python -m benchmarks.$$name --data $(DATA) || exit; done

@@ -19,7 +19,7 @@ from tracefield.client.patterns import (
 from tracefield.client.seeding import Seeding
 from tracefield.core import checks, limits
 from tracefield.core.config import FieldConfig
-from tracefield.core.errors import InvalidInput, NotFound
+from tracefield.core.errors import NotFound
 from tracefield.core.events import Retracted
 from tracefield.core.field import Measure
 from tracefield.core.passages import PassageIndex
@@ -53,13 +53,12 @@ class Field(Seeding[Mode]):
 
         `supersedes` names the patterns that this one corrects, which no later query returns.
         """
-        agent_id = checks.name("agent_id", agent_id)
-        defaults = agent_id, injecting.check_strength(strength), checks.names("tags", tags)
+        defaults = injecting.checked_defaults(agent_id, strength, tags)
         stale = pattern_ids("supersedes", supersedes)
         injection = yield from work(
             lambda: injecting.checked(Entry(text, key), *defaults), quick=injecting.is_short(text)
         )
-        call = Call(agent_id, idempotency_key, "inject", injection.event, stale)
+        call = Call(defaults[0], idempotency_key, "inject", injection.event, stale)
         return (yield from injecting.inject(self._handle, call, [injection], stale))[0]
 
     @operation
@@ -72,19 +71,15 @@ class Field(Seeding[Mode]):
         idempotency_key: str | None = None,
     ) -> Steps[list[Pattern]]:
         """Store many texts, one event each. If any is refused, none is stored."""
-        agent_id = checks.name("agent_id", agent_id)
-        defaults = agent_id, injecting.check_strength(strength), checks.names("tags", tags)
+        defaults = injecting.checked_defaults(agent_id, strength, tags)
 
         def checked() -> tuple[Call, list[injecting.Injection]]:
             injections = []
             for position, item in enumerate(checks.items("texts", texts, limits.TEXTS_PER_CALL)):
                 entry = item if isinstance(item, Entry) else Entry(item)
-                try:
-                    injections.append(injecting.checked(entry, *defaults))
-                except InvalidInput as error:
-                    raise type(error)(f"texts[{position}]: {error}") from None
+                injections.append(injecting.checked_at(f"texts[{position}]", entry, *defaults))
             events = [injection.event for injection in injections]
-            return Call(agent_id, idempotency_key, "inject_many", events), injections
+            return Call(defaults[0], idempotency_key, "inject_many", events), injections
 
         call, injections = yield from work(checked)
         return (yield from injecting.inject(self._handle, call, injections, []))

@@ -25,7 +25,7 @@ def mcp(
 ) -> None:
     """Serve a mission's tools over MCP, on standard input and output."""
     if importlib.util.find_spec("mcp") is None or importlib.util.find_spec("mcp_types") is None:
-        raise click.ClickException("this needs version 2 of mcp: pip install 'tracefield[mcp]'")
+        raise click.ClickException('this needs version 2 of mcp: pip install ".[mcp]" in a clone')
     import asyncio
 
     from tracefield.interfaces.mcp_stdio import serve
