@@ -26,6 +26,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import tracefield
+from benchmarks.timing import interleaved
 from tests.support.embedders import WordEmbedder
 from tests.support.servers import RedisServer
 from tests.support.serving import chromium, serve_process
@@ -85,17 +86,13 @@ def query_overhead(client, api, _):
         "the server's token": poster(api, api.token, path),
         "an agent's token": poster(api, Tokens(client).create("served", "a")[0], path),
     }
-    times = {name: [] for name in callers}
-    for _ in range(20):
-        # In runs, so that no caller pays for waking a process that another has let sleep.
-        for name, call in callers.items():
-            for question in [sentence() for _ in range(30)]:
-                started = time.perf_counter()
-                call(text=question, agent_id="a")
-                times[name].append(1000 * (time.perf_counter() - started))
-    direct = statistics.median(times.pop("Python"))
-    for name, own in times.items():
-        served = statistics.median(own)
+    asking = {
+        name: lambda text, call=call: call(text=text, agent_id="a")
+        for name, call in callers.items()
+    }
+    medians = interleaved(asking, [sentence() for _ in range(600)], rounds=20)
+    direct = medians.pop("Python")
+    for name, served in medians.items():
         result = f"{served - direct:.2f} ms added: {served:.2f} against {direct:.2f}"
         yield f"a query over HTTP, with {name}", result, "under 1 ms added"
 
@@ -146,9 +143,13 @@ def long_mission(client, data):
 
 
 def scrub_step(_, api, options):
-    with tracefield.connect(options.url, WordEmbedder()) as client:
+    redis = options.redis
+    with tracefield.connect(redis.url, WordEmbedder()) as client, redis.redis() as raw:
+        # Only to build it sooner: a scrub writes nothing.
+        raw.config_set("appendfsync", "no")
         last = long_mission(client, options.data).seq
         client.projection("long").wait(300)
+        raw.config_set("appendfsync", "always")
     started = time.perf_counter()
     with dashboard(api, "long") as page:
         opening = time.perf_counter() - started
@@ -187,10 +188,11 @@ def streams_and_writers(client, api, _):
     deposit = poster(api, api.token, "/v1/missions/busy/medium/deposit")
 
     def rate():
-        started = time.perf_counter()
-        for _ in range(1000):
+        started, count = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - started) < 2:
             deposit(node_id="n")
-        return 1000 / (time.perf_counter() - started)
+            count += 1
+        return count / elapsed
 
     alone, watched, spawning = [], [], multiprocessing.get_context("spawn")
     for _ in range(3):
@@ -226,7 +228,7 @@ def main():
         serve_process(redis.url) as (_, api),
         tracefield.connect(redis.url) as client,
     ):
-        options.url = redis.url
+        options.redis = redis
         for name in options.only:
             for row in parts[name](client, api, options):
                 print("|", " | ".join(row), "|", flush=True)

@@ -81,10 +81,18 @@ def test_a_bound_token_learns_of_no_other_mission(api, client, mission, tokens):
     assert [one["id"] for one in bound.get("/v1/missions")["items"]] == ["m"]
     client.delete("m")
     assert "secret" not in bound.get("field/measure", 403)["detail"]
+
+
+@pytest.mark.parametrize("path", ["/v1/missions/m", "field/config", "events", "views/frame"])
+def test_a_token_does_not_open_a_later_mission_of_the_same_id(api, client, mission, tokens, path):
+    old = api.with_token(tokens.create("m", "a")[0])
+    old.get(path)
+    client.delete("m")
     client.start("a new mission with the old id", id="m")
-    assert bound.get("/v1/missions")["items"] == []
-    bound.post("field/inject", 403, text="x")
-    api.with_token(tokens.create("m", "a")[0]).post("field/inject", text="x")
+    new = api.with_token(tokens.create("m", "a")[0])
+    assert [len(one.get("/v1/missions")["items"]) for one in (old, new)] == [0, 1]
+    old.get(path, 403)
+    new.get(path)
 
 
 def test_reading_with_every_view_changes_nothing_in_redis(api, mission, tokens, raw):

@@ -21,12 +21,10 @@ from tracefield.interfaces import dashboard
 from tracefield.interfaces.http import access
 from tracefield.interfaces.http.arguments import ArgumentReader
 from tracefield.interfaces.http.endpoints import Endpoint, Visit
-from tracefield.interfaces.http.missions import OpenMission
 from tracefield.interfaces.http.openapi import document
 from tracefield.interfaces.http.problems import Refused, problem_response
 from tracefield.interfaces.http.routes import all_endpoints
 from tracefield.interfaces.http.service import Service
-from tracefield.log import catalogue
 from tracefield.log.keys import CATALOGUE
 
 requests_logger = logging.getLogger("tracefield.http.requests")
@@ -159,21 +157,12 @@ async def _run_on_mission(
             service.missions.forget(opened)  # As after a failover: a new handle can go on.
             raise
         except NotFound:
-            if not await _is_outdated(service, opened):
+            if not await service.missions.is_outdated(opened):
                 raise
-    elif not await _is_outdated(service, opened):
+    elif not await service.missions.is_outdated(opened):
         raise outlived
     service.missions.forget(opened)
     return await _run_on_mission(endpoint, visit, mission_id, arguments)
-
-
-async def _is_outdated(service: Service, opened: OpenMission) -> bool:
-    """Whether another process has deleted the mission, and perhaps started one with its id."""
-    if opened.incarnation is None:
-        return False
-    client = service.client
-    meta = await client._mode.run(catalogue.read_meta(client._server, opened.id))
-    return meta is None or meta.incarnation != opened.incarnation
 
 
 async def _health(service: Service) -> Response:

@@ -21,7 +21,9 @@ from tracefield.interfaces.http.problems import problem_of
 from tracefield.transport.modes import Async
 
 # Events that come within this time are sent together, which bounds the cost of a busy mission.
-_BATCH_SECONDS = 0.04
+_BATCH_SECONDS = 0.03
+# More streams make batches rarer, so that sending them never takes the writers' share.
+_SECONDS_PER_STREAM = 0.001
 _BATCH_EVENTS = 1000
 _HEARTBEAT_SECONDS = 10.0
 _RECHECK_SECONDS = 1.0
@@ -100,7 +102,7 @@ class Feed:
                     self._batch = Batch(-1, last, b"") if is_first else await self._read(seen, last)
                     self._announce()
                 if self._batch.last == last:
-                    await asyncio.sleep(_BATCH_SECONDS)
+                    await asyncio.sleep(_BATCH_SECONDS + _SECONDS_PER_STREAM * self.streams)
         except TracefieldError as error:
             self._failure = error
             self._announce()

@@ -43,4 +43,5 @@ async def mcp(visit: Visit, agent_id: str = ANONYMOUS) -> Response:
     """The agents' tools, for an MCP client. The server needs the `mcp` extra."""
     if find_spec("mcp") is None:
         raise Refused(404, "this server has no MCP; install tracefield's `mcp` extra beside it")
+    await visit.opened.check()
     return _McpResponse(visit.opened.writable().tools(agent_id))

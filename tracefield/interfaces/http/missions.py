@@ -13,6 +13,7 @@ from tracefield.core.nearest import suggestion
 from tracefield.core.state import State
 from tracefield.interfaces.dashboard.lookout import Lookout, estimated_bytes
 from tracefield.interfaces.http.feeds import Feed
+from tracefield.log import catalogue
 from tracefield.transport.modes import Async
 
 # No mission's id can start with this, so a file never hides the mission that it was made from.
@@ -31,6 +32,10 @@ class OpenMission:
         self.lookout = Lookout(mission, client)
         self.feed = Feed(mission)
         self.upload: BinaryIO | None = None
+
+    async def check(self) -> None:
+        """Raise if it has been deleted. Most operations find that out for themselves."""
+        await self.lookout.last_seq()
 
     def writable(self) -> Mission[Async]:
         if not isinstance(self.mission, Mission):
@@ -76,9 +81,22 @@ class OpenMissions:
                 self.live[id] = OpenMission(id, await self._client.open(id), self._client)
             return self.live[id]
 
+    async def incarnation(self, id: str) -> str | None:
+        """Of the mission that has this id in Redis now."""
+        if (client := self._client) is None:
+            return None
+        meta = await client._mode.run(catalogue.read_meta(client._server, id))
+        return meta.incarnation if meta else None
+
+    async def is_outdated(self, opened: OpenMission) -> bool:
+        """Whether another process has deleted it, and perhaps started one with its id."""
+        return opened.incarnation not in (None, await self.incarnation(opened.id))
+
     async def info(self, opened: OpenMission) -> MissionInfo:
         if self._client and opened.incarnation:
-            return await self._client.info(opened.id)
+            info = await self._client.info(opened.id)
+            await opened.check()
+            return info
         file = opened.mission
         (start,) = await file.events(0, 1)
         goal = start.data.get("text")

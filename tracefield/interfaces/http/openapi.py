@@ -13,6 +13,7 @@ from tracefield.interfaces.http.arguments import KEY_ARGUMENT, LISTS, alternativ
 from tracefield.interfaces.http.endpoints import MISSION, REQUIRED, Argument, Endpoint
 
 _JSON = "application/json"
+_REFERENCE = "#/components/schemas/{name}"
 _TEXT = {"type": "string"}
 
 
@@ -38,6 +39,7 @@ class _Schemas:
 
     def __init__(self) -> None:
         self._wanted: list[tuple[Any, dict[str, Any]]] = []
+        self._tuples: dict[str, Any] = {}
 
     def of(self, annotation: Any) -> dict[str, Any]:
         # Each alternative on its own: msgspec takes no union of two kinds of string or object.
@@ -45,6 +47,11 @@ class _Schemas:
         for kind in alternatives(annotation):
             if typing.get_origin(kind) in LISTS:
                 options.append({"type": "array", "items": self.of(typing.get_args(kind)[0])})
+            elif typing.get_origin(kind) is tuple:
+                # Named, since some tools misread a tuple that is written in place.
+                name = "_".join(["tuple", *(part.__name__ for part in typing.get_args(kind))])
+                options.append({"$ref": _REFERENCE.format(name=name)})
+                self._wanted.append((kind, self._tuples.setdefault(name, {})))
             else:
                 options.append({})
                 self._wanted.append((kind, options[-1]))
@@ -58,11 +65,11 @@ class _Schemas:
 
     def fill(self) -> dict[str, Any]:
         made, components = msgspec.json.schema_components(
-            [kind for kind, _ in self._wanted], ref_template="#/components/schemas/{name}"
+            [kind for kind, _ in self._wanted], ref_template=_REFERENCE
         )
         for (_, schema), content in zip(self._wanted, made, strict=True):
             schema.update(content)
-        return components
+        return components | self._tuples
 
 
 def _operation(endpoint: Endpoint, schemas: _Schemas) -> dict[str, Any]:

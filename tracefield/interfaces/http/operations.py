@@ -123,6 +123,8 @@ def _of_mission(part: str, name: str, steps: Callable[..., Any], access: Access)
         seq, at = arguments.pop("as_of", None), arguments.pop("as_of_time", None)
         if seq is not None or at is not None:
             mission = await visit.opened.lookout.past(seq, at)
+        elif name == "config":
+            await visit.opened.check()
         value = await mission._mode.run(
             steps(getattr(mission, part) if part else mission, **arguments)
         )

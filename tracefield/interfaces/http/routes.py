@@ -7,7 +7,6 @@ from starlette.responses import Response, StreamingResponse
 
 from tracefield.client.client import MissionInfo
 from tracefield.core import checks, limits
-from tracefield.core.errors import NotFound
 from tracefield.interfaces.http import files, views
 from tracefield.interfaces.http.access import Access
 from tracefield.interfaces.http.arguments import scalar
@@ -28,12 +27,8 @@ async def missions(visit: Visit) -> list[MissionInfo]:
     """The missions that this token may read, oldest first, then the files that are open."""
     service, grant = visit.service, visit.grant
     if grant.mission_id is not None:
-        try:
-            opened = await service.missions.get(grant.mission_id)
-            is_same = opened.incarnation == grant.incarnation
-            return [await service.missions.info(opened)] if is_same else []
-        except NotFound:
-            return []
+        is_there = await service.missions.incarnation(grant.mission_id) == grant.incarnation
+        return [await service.client.info(grant.mission_id)] if is_there else []
     stored = await service.redis_client.missions() if service.redis_client else []
     return stored + [
         await service.missions.info(one) for one in list(service.missions.files.values())

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import FrameType
 
 import uvicorn
+from uvicorn.loops.auto import auto_loop_factory
 
 from tracefield.client.client import connect_async
 from tracefield.client.importing import load_async
@@ -93,4 +94,6 @@ def serve(
         finally:
             await service.close()
 
-    asyncio.run(run())
+    # uvloop, where the platform has it.
+    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+        runner.run(run())

@@ -60,8 +60,8 @@ export function trend(points, now, top, label) {
 export const meter = (share, colour = "var(--accent)") =>
   h("span.meter", {}, h("i", { style: `width: ${percent(share)}; background: ${colour}` }));
 
-// The least of 1, 2, 5, 10, 20... that holds `value`, so that a scale seldom jumps.
+// The least round number that holds `value`, so that a scale seldom jumps.
 export function roundUp(value) {
   const decade = 10 ** Math.floor(Math.log10(value));
-  return decade * [1, 2, 5, 10].find((factor) => decade * factor >= value);
+  return decade * [1, 1.5, 2, 3, 5, 7, 10].find((factor) => decade * factor >= value);
 }

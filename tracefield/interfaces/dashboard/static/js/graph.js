@@ -6,6 +6,7 @@ import { layOut } from "./layout.js";
 import { paint, radiusOf, readPalette } from "./paint.js";
 
 const MARGIN = { x: 70, y: 62 };
+const FADE_MILLISECONDS = 160;
 const PAN_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const prefersStillness = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -15,6 +16,7 @@ export function graphCanvas(onChoose, signal) {
   const camera = { x: 0, y: 0, zoom: 1 };
   const box = { width: 0, height: 0 };
   let homes = new Map();
+  let fadeEnds = 0;
   let [dots, edges, chosenId, hovered] = [[], [], null, null];
   let [isFitted, isScheduled, palette, press] = [true, false, readPalette(), null];
   const size = () => Math.min(1.5, Math.max(0.6, Math.sqrt(camera.zoom)));
@@ -22,7 +24,8 @@ export function graphCanvas(onChoose, signal) {
   // `top` is the level that is drawn as the hottest.
   function show(drawing, top, chosen) {
     const ids = drawing.nodes.map((node) => node.id);
-    if (ids.some((id) => !homes.has(id))) {
+    const hasNewNodes = ids.some((id) => !homes.has(id));
+    if (hasNewNodes) {
       const aspect = Math.sqrt(canvas.clientWidth / canvas.clientHeight || 1);
       // Only what is on screen keeps its place: another node may have taken an older one.
       const points = layOut(ids, drawing.edges, homes, Math.min(1.6, Math.max(0.7, aspect)));
@@ -34,8 +37,19 @@ export function graphCanvas(onChoose, signal) {
     dots = drawing.nodes.map((node, at) => {
       const target = Math.sqrt(node.level / top);
       const dot = earlier.get(node.id) ?? { heat: target };
-      return Object.assign(dot, { node, target, degree: degrees[at], home: homes.get(node.id) });
+      return Object.assign(dot, {
+        node,
+        target,
+        from: dot.heat,
+        degree: degrees[at],
+        home: homes.get(node.id),
+      });
     });
+    const fades =
+      !hasNewNodes &&
+      !prefersStillness.matches &&
+      dots.some((dot) => Math.abs(dot.target - dot.from) > 0.02);
+    fadeEnds = fades ? performance.now() + FADE_MILLISECONDS : 0;
     if (!dots.includes(hovered)) hovered = null;
     const newlyChosen = chosen !== chosenId && homes.get(chosen);
     if (newlyChosen && !isFitted) Object.assign(camera, newlyChosen);
@@ -70,18 +84,20 @@ export function graphCanvas(onChoose, signal) {
   function render() {
     isScheduled = false;
     [box.width, box.height] = [canvas.clientWidth, canvas.clientHeight];
-    if (!box.width) return;
+    if (!box.width || !box.height) return;
     if (isFitted && dots.length) fit();
+    const left = Math.max(0, fadeEnds - performance.now()) / FADE_MILLISECONDS;
+    if (left) schedule();
     for (const dot of dots) {
-      const gap = dot.target - dot.heat;
-      const isThere = Math.abs(gap) < 0.01 || prefersStillness.matches;
-      dot.heat = isThere ? dot.target : dot.heat + 0.3 * gap;
-      if (!isThere) schedule();
+      dot.heat = dot.target + (dot.from - dot.target) * left;
       dot.x = box.width / 2 + (dot.home.x - camera.x) * camera.zoom;
       dot.y = box.height / 2 + (dot.home.y - camera.y) * camera.zoom;
     }
-    canvas.width = box.width * devicePixelRatio;
-    canvas.height = box.height * devicePixelRatio;
+    for (const side of ["width", "height"]) {
+      const pixels = Math.round(box[side] * devicePixelRatio);
+      if (canvas[side] !== pixels) canvas[side] = pixels;
+    }
+    context.reset();
     context.scale(devicePixelRatio, devicePixelRatio);
     const chosen = dots.find((dot) => dot.node.id === chosenId);
     paint(context, palette, { dots, edges, size: size(), chosen, hovered, box });

@@ -21,7 +21,7 @@ export function layOut(ids, edges, known, aspect) {
   }
   const free = points.filter((point) => !point.isFixed);
   const moving = pairs.filter(([a, b]) => !a.isFixed || !b.isFixed);
-  const rounds = isGrowth ? 60 : 260;
+  const rounds = isGrowth ? 50 : ids.length > 150 ? 110 : 260;
   for (let round = 0; round < rounds && free.length; round++) {
     const heat = 0.01 ** (round / rounds);
     pull(moving, heat);
@@ -44,7 +44,7 @@ function onSpiral(position, spacing) {
 function pull(pairs, heat) {
   for (const [a, b] of pairs) {
     const [x, y] = [b.x - a.x, b.y - a.y];
-    const length = Math.hypot(x, y) || 1;
+    const length = Math.sqrt(x * x + y * y) || 1;
     // A hub's many edges each pull weakly, and move it less than they move its neighbours.
     const force = (heat * (length - EDGE_LENGTH)) / length / Math.min(a.degree, b.degree);
     const share = a.degree / (a.degree + b.degree);

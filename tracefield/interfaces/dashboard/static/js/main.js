@@ -25,7 +25,13 @@ function route() {
 }
 
 function tokenScreen() {
-  const input = h("input", { type: "password", id: "token", required: true, autofocus: true });
+  const input = h("input", {
+    type: "password",
+    id: "token",
+    autocomplete: "off",
+    required: true,
+    autofocus: true,
+  });
   function onsubmit(event) {
     event.preventDefault();
     setToken(input.value.trim().replace(/^.*[?]token=/, ""));

@@ -30,10 +30,9 @@ export function mediumView(mission) {
     return { id, ...(await mission.get("views/node", { as_of: seq, node_id: id })) };
   }
 
-  function show(frame, loaded) {
-    const { medium } = frame;
+  function preview({ medium }) {
     const top = roundUp(Math.max(LOWEST_TOP, ...medium.nodes.map((node) => node.level)));
-    graph.show(medium, top, loaded.id);
+    graph.show(medium, top, place.node);
     fill(
       cover,
       !medium.node_count &&
@@ -49,7 +48,12 @@ export function mediumView(mission) {
       medium.nodes.length < medium.node_count || medium.edges.length < 2 * medium.edge_count;
     const part = `Too large to draw whole: the hottest ${count(medium.nodes.length)} of `;
     fill(extent, isPart && h("strong", {}, part), medium.node_count > 0 && whole);
-    fill(upper, loaded.id ? nodeDetail(frame, loaded) : hottest(medium, top));
+    if (place.node === null) fill(upper, hottest(medium, top));
+  }
+
+  function show(frame, loaded) {
+    preview(frame);
+    if (loaded.id) fill(upper, nodeDetail(frame, loaded));
     fill(
       lower,
       heading(loaded.id ? "Its history" : "Latest events"),
@@ -79,7 +83,12 @@ export function mediumView(mission) {
     legend,
     zoomButtons,
   );
-  return { element: h("div.medium", {}, map, h("div.rail", {}, upper, lower)), load, show };
+  return {
+    element: h("div.medium", {}, map, h("div.rail", {}, upper, lower)),
+    load,
+    preview,
+    show,
+  };
 }
 
 function nodeFinder(mission) {

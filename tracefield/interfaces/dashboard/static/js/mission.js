@@ -21,7 +21,8 @@ const IDLE_REFRESH_MILLISECONDS = 5000;
 export function missionScreen(signal) {
   const id = place.mission;
   document.title = `${id} · tracefield`;
-  // What the views share. A view is {element, load, show}: `load` fetches one moment for `show`.
+  // What the views share. A view is {element, load, show}: `load` fetches what `show` needs
+  // besides a moment's frame. It may also have a `preview` of the frame alone.
   const mission = {
     id,
     info: null,
@@ -93,10 +94,10 @@ export function missionScreen(signal) {
       const view = (views[place.view] ??= CREATORS[place.view](mission));
       if (stage.firstChild !== view.element) stage.replaceChildren(view.element);
       const { seq, node } = place;
-      const [frame, loaded] = await Promise.all([
-        mission.get("views/frame", { as_of: seq, node_id: node }),
-        view.load(seq),
-      ]);
+      const framing = mission.get("views/frame", { as_of: seq, node_id: node });
+      // The rest must wait until the server has read the whole log once.
+      const previewing = !mission.history && framing.then(view.preview);
+      const [frame, loaded] = await Promise.all([framing, view.load(seq), previewing]);
       if (isOver) return;
       mission.last = Math.max(mission.last, frame.seq);
       shown = () => view.show(frame, loaded);

@@ -3,13 +3,16 @@
 import { agentColour } from "./parts.js";
 
 const TURN = 2 * Math.PI;
+// Glows are soft, so they are painted this many times smaller and stretched.
+const GLOW_SHRINK = 5;
 const HEAT_STOPS = 5;
 const LABEL_CHARACTERS = 30;
 const PIXELS_PER_LABEL = 17_000;
 
 export function readPalette() {
   const style = getComputedStyle(document.documentElement);
-  const value = (name) => style.getPropertyValue(name).trim();
+  const values = {};
+  const value = (name) => (values[name] ??= style.getPropertyValue(name).trim());
   const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   const stops = Array.from({ length: HEAT_STOPS }, (_, at) => channels(value(`--heat-${at}`)));
   return {
@@ -25,11 +28,11 @@ export function readPalette() {
 }
 
 export const radiusOf = ({ degree, heat }, size) =>
-  size * (3.4 + Math.min(2.6, 0.45 * Math.sqrt(degree)) + 6 * heat);
+  size * (4 + Math.min(2.6, 0.45 * Math.sqrt(degree)) + 6 * heat);
 
 export function paint(context, palette, { dots, edges, size, chosen, hovered, box }) {
   const focus = hovered ?? chosen;
-  for (const dot of dots) if (dot.heat > 0.12) glow(context, palette, dot, size);
+  glow(context, palette, dots, size, box);
   const near = strokeEdges(context, palette, dots, edges, focus);
   const byHeat = dots.toSorted((a, b) => a.heat - b.heat);
   for (const dot of byHeat) mark(context, palette, dot, radiusOf(dot, size), dot === chosen);
@@ -55,7 +58,15 @@ function outline(context, colour, width) {
   context.stroke();
 }
 
-function glow(context, palette, dot, size) {
+function glow(context, palette, dots, size, box) {
+  const [width, height] = [box.width, box.height].map((side) => Math.ceil(side / GLOW_SHRINK));
+  const small = new OffscreenCanvas(width, height).getContext("2d");
+  small.scale(1 / GLOW_SHRINK, 1 / GLOW_SHRINK);
+  for (const dot of dots) if (dot.heat > 0.12) glowAround(small, palette, dot, size);
+  context.drawImage(small.canvas, 0, 0, width * GLOW_SHRINK, height * GLOW_SHRINK);
+}
+
+function glowAround(context, palette, dot, size) {
   const reach = size * (14 + 52 * dot.heat);
   const fade = context.createRadialGradient(dot.x, dot.y, 0, dot.x, dot.y, reach);
   for (const [offset, strength] of [
@@ -153,7 +164,7 @@ function label(context, palette, ranked, size, box, isStrong) {
     const by = holder?.slice(0, LABEL_CHARACTERS) ?? "";
     context.font = `${strong ? 550 : 400} 11px ${palette.value("--sans")}`;
     const width = Math.max(context.measureText(text).width, context.measureText(by).width);
-    const [height, gap] = [by ? 26 : 13, radiusOf(dot, size) + (holder === null ? 4 : 10)];
+    const [height, gap] = [by ? 26 : 13, radiusOf(dot, size) + (rank && holder === null ? 4 : 11)];
     const sides = [
       [gap, -height / 2],
       [-gap - width, -height / 2],
