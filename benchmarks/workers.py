@@ -1,6 +1,6 @@
 """One worker process, on a Redis that syncs every write: its lag under load, and its cost at rest.
 
-Lag: four threads write 1,000 events a second to one mission with a graph of 10,000 nodes. Of ten
+Lag: two threads write 1,000 events a second to one mission with a graph of 10,000 nodes. Of ten
 events, two inject a 384-dimension pattern, one queries, five deposit, and two take and finish a
 claim. Another process polls the checkpoints every 2 ms. An event's lag runs from its `at` to the
 first poll at which all five projections have it, both by Redis's clock.
@@ -13,6 +13,7 @@ import argparse
 import multiprocessing
 import random
 import time
+import timeit
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,7 +24,7 @@ import tracefield
 from tests.support.servers import RedisServer
 from tests.support.workers import worker_process
 
-RATE, WRITERS, NODES, MISSIONS = 1000, 4, 10_000, 1000
+RATE, WRITERS, NODES, MISSIONS = 1000, 2, 10_000, 1000
 
 
 class RandomVectors:
@@ -37,7 +38,7 @@ class RandomVectors:
 def write(mission, writer, seconds):
     draw, agent, started = random.Random(writer), f"agent {writer}", time.monotonic()
     for n in range(seconds * RATE // WRITERS):
-        time.sleep(max(0, started + n * WRITERS / RATE - time.monotonic()))
+        time.sleep(max(0, started + (n * WRITERS + writer) / RATE - time.monotonic()))
         if n % 10 in (0, 5):
             mission.field.inject(f"finding {writer} {n}", agent)
         elif n % 10 == 1:
@@ -75,6 +76,9 @@ def under_load(server, client, worker, seconds):
     mission.medium.add_edges((f"n{n % NODES}", f"n{draw.randrange(NODES)}") for n in range(30_000))
     mission.medium.tick()
     view = client.projection("load")
+    sync_seconds = np.median(
+        timeit.repeat(lambda: mission.medium.deposit("n0", "a"), number=1, repeat=200)
+    )
     first = view.wait(60)
     context = multiprocessing.get_context("fork")
     ready, done, results = context.Event(), context.Event(), context.Queue()
@@ -91,6 +95,7 @@ def under_load(server, client, worker, seconds):
     seqs, times = np.array(results.get()).T
     poller.join()
     lags = [1000 * (times[seqs.searchsorted(event.seq)] - event.at) for event in events]
+    yield "one synced write with no load", f"{1000 * sync_seconds:.1f} ms"
     yield "events a second", f"{len(events) / (events[-1].at - events[0].at):,.0f}"
     yield (
         "lag p50, p99, max",

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracefield.core import events
-from tracefield.core.arrays import to_bytes
+from tracefield.core.arrays import Rows, to_bytes
 from tracefield.core.events import Record
 from tracefield.core.graph import Graph
 from tracefield.core.state import State
@@ -21,6 +21,7 @@ from tracefield.transport.steps import Steps, ready
 
 PAGE_NODES = 256
 URGENT, FINISHED = 1, 2
+_PEAKS = ("peaks:raw", "peaks:damped", "peaks:raw:unfinished", "peaks:damped:unfinished")
 _CHANGING = (
     events.Started,
     events.GraphAdded,
@@ -37,7 +38,7 @@ def page_name(page: int) -> str:
 
 
 def peaks_name(damped: bool, unfinished: bool) -> str:
-    return "peaks:" + ("damped" if damped else "raw") + (":unfinished" if unfinished else "")
+    return _PEAKS[damped + 2 * unfinished]
 
 
 def _page_count(nodes: int) -> int:
@@ -119,18 +120,19 @@ class MediumWriter(Writer):
         self._write_peaks(state, sorted(changed), gone, batch)
 
     def _write_peaks(self, state: State, pages: list[int], gone: list[str], batch: Batch) -> None:
-        medium, names = state.medium, [page_name(page) for page in pages]
-        rows = (np.array(pages, np.intp)[:, None] * PAGE_NODES + np.arange(PAGE_NODES)).clip(
-            max=len(medium.pheromone) - 1
-        )
-        is_open = ~state.finished_nodes()[rows]
-        for damped, levels in ((False, medium.pheromone[rows]), (True, medium.damped(rows))):
-            for unfinished, shown in ((False, levels), (True, levels * is_open)):
-                # Negated, so that a rising range gives the hottest and then the earliest.
-                scores = (0.0 - shown.max(axis=1)).tolist()
-                key = self.prefix + peaks_name(damped, unfinished)
-                batch.add_many("ZADD", key, list(chain(*zip(scores, names, strict=True))))
-                batch.add_many("ZREM", key, gone)
+        medium, count = state.medium, len(state.graph.nodes)
+        rows: Rows | slice = slice(None)
+        if len(pages) < _page_count(count):
+            whole = np.add.outer(np.array(pages, np.intp) * PAGE_NODES, np.arange(PAGE_NODES))
+            rows = whole[whole < count]
+        levels = np.array([medium.pheromone[rows], medium.damped(rows)])
+        levels = np.concatenate([levels, levels * ~state.finished_nodes()[rows]])
+        peaks = np.maximum.reduceat(levels, np.arange(len(pages)) * PAGE_NODES, axis=1)
+        names = [page_name(page) for page in pages]
+        # Negated, so that a rising range gives the hottest and then the earliest.
+        for kind, scores in zip(_PEAKS, (0.0 - peaks).tolist(), strict=True):
+            batch.add_many("ZADD", self.prefix + kind, [*chain(*zip(scores, names, strict=True))])
+            batch.add_many("ZREM", self.prefix + kind, gone)
 
 
 def _rows(page: int) -> slice:
