@@ -196,7 +196,8 @@ class Chronicle:
         return self.state.field.measure(self.state.time).stability
 
     def _sample(self) -> _Sample:
-        state, levels = self.state, self.state.medium.damped()
+        state = self.state
+        levels = state.medium.damped() * ~state.finished_nodes()
         warm = hottest(levels, _SAMPLED_NODES).astype(np.int32)
         kept = levels[warm].astype(np.float32)
         return _Sample(state.seq, self._stability(), state.graph.rows, warm, kept)

@@ -118,6 +118,7 @@ export function missionScreen(signal) {
     mission.info = await get(`missions/${id}`);
     mission.last = mission.info.seq;
     showTitle();
+    controls.update();
     if (isFile(id)) return;
     function onEvent(seq) {
       mission.last = Math.max(mission.last, seq);

@@ -65,7 +65,8 @@ export function transport(mission, settled) {
     toEnd.setAttribute("aria-disabled", place.seq === null);
     fill(
       readout,
-      h("span", {}, h("strong", {}, `Event ${count(now())}`), ` of ${count(last)}`),
+      mission.last > 0 &&
+        h("span", {}, h("strong", {}, `Event ${count(now())}`), ` of ${count(last)}`),
       h("small", {}, time !== null && `mission time ${rounded(time)}`),
     );
     if (mission.history && drawn !== mission.history) {
