@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 from tracefield.audit import bounds, frames
-from tracefield.audit.files import ExportPath, open_to_read
 from tracefield.core import checks, events
 from tracefield.core.errors import DamagedLog, InvalidInput
 from tracefield.core.state import check_format
+from tracefield.files import ExportPath, open_to_read
 from tracefield.log.source import Page
 from tracefield.transport.steps import Steps, ready, work
 

@@ -8,9 +8,9 @@ from functools import partial
 
 from tracefield.audit import frames
 from tracefield.audit.blocks import Block, read_block
-from tracefield.audit.files import Draft, ExportPath
 from tracefield.audit.survey import Survey
 from tracefield.core.errors import Conflict, DamagedLog
+from tracefield.files import Draft, ExportPath
 from tracefield.log.replica import Replica
 from tracefield.log.source import Source
 from tracefield.transport.steps import Steps, work

@@ -5,10 +5,10 @@ from functools import partial
 from tracefield.audit.blocks import read_block
 from tracefield.audit.export_file import ExportFile
 from tracefield.audit.exporting import Export, write_export
-from tracefield.audit.files import ExportPath
 from tracefield.audit.survey import Survey
 from tracefield.core.errors import Conflict, DamagedLog
 from tracefield.core.state import State
+from tracefield.files import ExportPath
 from tracefield.log import staging, stored_meta
 from tracefield.log.replica import Replica
 from tracefield.log.stream import Stream

@@ -4,7 +4,6 @@ import os
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tracefield.audit.export_file import ExportFile
-from tracefield.audit.files import ExportPath
 from tracefield.audit.moving import move_in
 from tracefield.client.calls import Call
 from tracefield.client.handles import LogHandle
@@ -14,6 +13,7 @@ from tracefield.client.past import Past
 from tracefield.core import checks
 from tracefield.core.errors import Conflict, Unavailable
 from tracefield.embedding import Embedder, Encoder, encoder_for
+from tracefield.files import ExportPath
 from tracefield.log import catalogue
 from tracefield.log.stream import Stream
 from tracefield.transport.modes import Async, Bound, Mode, Sync, operation

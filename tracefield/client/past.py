@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from tracefield.audit.exporting import Export, Exporter, write_export
-from tracefield.audit.files import ExportPath
 from tracefield.audit.findings import Verification
 from tracefield.audit.moving import move_out
 from tracefield.audit.verifying import verify
@@ -22,6 +21,7 @@ from tracefield.core import checks, limits
 from tracefield.core.config import FieldConfig
 from tracefield.core.errors import InvalidInput, MissionClosed, NotFound
 from tracefield.core.state import State
+from tracefield.files import ExportPath
 from tracefield.log.source import seq_at
 from tracefield.transport.modes import Bound, Mode, operation
 from tracefield.transport.steps import Steps

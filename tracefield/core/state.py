@@ -44,6 +44,13 @@ class StateImage(Packed):
     claims: ClaimsImage
 
 
+class _Change(Packed):
+    """A deferred call on the medium. The garbage collector skips these, as it would not tuples."""
+
+    apply: Callable[..., None]
+    arguments: tuple[Any, ...]
+
+
 class State:
     def __init__(self, settings: Settings = _UNSTARTED) -> None:
         self.seq = 0
@@ -60,7 +67,7 @@ class State:
         self._tick_times = array("d", [0.0])
         # Changes to levels wait here until someone reads them, so an agent that only uses the
         # field never pays for the ticks of a large graph.
-        self._deferred: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
+        self._deferred: list[_Change] = []
         self.deferred_steps = 0
         self._finished: tuple[int, int, Mask] = (-1, 0, np.zeros(0, np.bool_))
         self._configure(settings)
@@ -75,8 +82,8 @@ class State:
     def medium(self) -> MediumState:
         if self._deferred:
             deferred, self._deferred, self.deferred_steps = self._deferred, [], 0
-            for change, arguments in deferred:
-                change(*arguments)
+            for change in deferred:
+                change.apply(self._medium, *change.arguments)
         return self._medium
 
     @property
@@ -165,7 +172,7 @@ class State:
         return hashlib.sha256(events.encode(self.image())).hexdigest()
 
     def _defer(self, change: Callable[..., None], *arguments: object) -> None:
-        self._deferred.append((change, arguments))
+        self._deferred.append(_Change(change, arguments))
         if len(self._deferred) > _MOST_DEFERRED:
             _ = self.medium
 
@@ -201,21 +208,21 @@ class State:
     def _deposit(self, event: events.Deposited, record: Record) -> Outcome:
         if event.node_id not in self.graph.rows:
             return Outcome.REFUSED
-        self._defer(self._medium.deposit, event, record.seq, record.payload_digest)
+        self._defer(MediumState.deposit, event, record.seq, record.payload_digest)
         return _APPLIED
 
     def _revoke_antibody(self, event: events.AntibodyRevoked, record: Record) -> None:
-        self._defer(self._medium.revoke_antibody, event.signature_hash)
+        self._defer(MediumState.revoke_antibody, event.signature_hash)
 
     def _freeze_baseline(self, event: events.BaselineFrozen, record: Record) -> None:
-        self._defer(self._medium.freeze_baseline)
+        self._defer(MediumState.freeze_baseline)
 
     def _tick(self, event: events.Ticked, record: Record) -> None:
         self.deferred_steps += steps_in(event)
         self.time += event.units
         self._tick_seqs.append(record.seq)
         self._tick_times.append(self.time)
-        self._defer(self._medium.tick, event)
+        self._defer(MediumState.tick, event)
 
     def _acquire(self, event: events.Acquired, record: Record) -> Outcome:
         return self.claims.acquire(event, record.seq, self.at)
@@ -229,7 +236,7 @@ class State:
     def _finish(self, event: events.Finished, record: Record) -> Outcome:
         outcome = self.claims.finish(event, record.seq, record.payload_digest)
         if outcome is _APPLIED and event.resource in self.graph.rows:
-            self._defer(self._medium.finish, event.resource)
+            self._defer(MediumState.finish, event.resource)
         return outcome
 
     def _complete(self, event: events.Completed, record: Record) -> None:

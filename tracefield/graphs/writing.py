@@ -2,12 +2,12 @@
 
 import json
 import os
-import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from tracefield.core.errors import InvalidInput
+from tracefield.files import Draft
 from tracefield.graphs.reading import FORMAT_OF_SUFFIX
 from tracefield.texts.files import as_path, quoted
 from tracefield.texts.names import shown
@@ -15,6 +15,7 @@ from tracefield.texts.names import shown
 Snapshot = Mapping[str, Any]
 
 _LEVELS = ("pheromone", "resolution")
+_PARTS_PER_WRITE = 10_000
 
 
 def write_graph(
@@ -31,23 +32,13 @@ def write_graph(
             f"cannot write {quoted(given)} as {shown(format or given.suffix)}; name it .graphml or "
             f".json, or give --format one of {', '.join(WRITE_FORMATS)}"
         )
-    target = os.path.realpath(given)
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise InvalidInput(f"cannot write {quoted(given)}: it is not a regular file; name one")
-    draft = os.path.join(os.path.dirname(target), f".{secrets.token_hex(8)}.part")
+    draft, parts = Draft(given), _WRITERS[chosen](snapshot)
     try:
-        with open(draft, "x", encoding="utf-8", newline="\n") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, os.stat(target).st_mode)
-            file.writelines(_WRITERS[chosen](snapshot))
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise InvalidInput(f"cannot write {quoted(given)}: {error.strerror}") from None
+        while chunk := "".join(islice(parts, _PARTS_PER_WRITE)):
+            draft.write(chunk.encode())
+        draft.keep()
     finally:
-        with suppress(OSError):
-            os.unlink(draft)
+        draft.discard()
 
 
 def _levels(snapshot: Snapshot, node: str) -> dict[str, float]:
