@@ -15,12 +15,14 @@ export function bars(series, most) {
   const floors = series[0].counts.map(() => 0);
   const totals = floors.map((_, bin) => series.reduce((sum, one) => sum + one.counts[bin], 0));
   const unit = 100 / Math.max(1, most ?? Math.max(...totals));
+  // A young mission's few bars stay slim.
+  const width = Math.min(0.72, floors.length / 60);
   const paths = series.map(({ counts, colour }) => {
     const outline = counts.map((value, bin) => {
       if (!value) return "";
       const height = Math.max(value * unit, 4);
       floors[bin] += height;
-      return `M${bin + 0.14} ${100 - floors[bin]}h.72v${height}h-.72z`;
+      return `M${bin + 1 - width} ${100 - floors[bin]}h${width}v${height}h-${width}z`;
     });
     return svg("path", { d: outline.join(""), style: `fill: ${colour}` });
   });
