@@ -50,7 +50,7 @@ def sentences(data, count):
 
 
 def questions(data, count):
-    asked = sorted({q["text"] for found in _english_sets(data) for q in found["questions"]})
+    asked = sorted({q["text"].strip() for found in _english_sets(data) for q in found["questions"]})
     return random.Random(0).sample(asked, count)
 
 

@@ -76,12 +76,14 @@ def test_errors_are_one_message_and_a_non_zero_exit(cli, run):
         ("tick m --dt nan", "", "dt must be from 0"),
         ("sense m ghost", "", "no node 'ghost'"),
         ("graph import m missing.csv", "", "missing.csv"),
+        ("inject m notes/report.pdf", "", "no file or folder"),
         ("start m again", "", "exists already"),
         ("missions --url nonsense", "", "is not valid"),
     ]:
         done = cli(*command.split(), input=given, status=1)
         assert (done.stdout, message in done.stderr) == ("", True), done.stderr
-    assert json.loads(cli("missions", "--json").stdout)[0]["seq"] == 1
+    assert "could be an id or a goal" in cli("start", "review-7", input="goal", status=2).stderr
+    assert [info["seq"] for info in json.loads(cli("missions", "--json").stdout)] == [1]
 
 
 def test_the_demo_reviews_a_tree_and_the_commands_that_it_offers_work(cli, client, tmp_path):

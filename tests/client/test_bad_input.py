@@ -19,7 +19,15 @@ from tracefield import (
 )
 from tracefield.core import limits
 
-BAD_TEXTS = ["", " \n\t", 7, b"bytes", "lone \ud800", "x" * (limits.TEXT_BYTES + 1)]
+BAD_TEXTS = [
+    "",
+    " \n\t",
+    7,
+    b"bytes",
+    "lone \ud800",
+    "a" + "\u0301\u0316" * 500_000,
+    "x" * (limits.TEXT_BYTES + 1),
+]
 BAD_NAMES = ["", "  ", 7, "two\nlines", "\x1b[31m", "\udc80", "n" * 1025]
 BAD_NUMBERS = [math.nan, math.inf, -math.inf, -1, 1e300, 10**5000, "1", True]
 

@@ -20,6 +20,13 @@ def test_a_graph_import_is_one_event_and_harmless_to_repeat(mission, tmp_path):
     assert set(mission.medium.sense("007")) == {"007", "NA", "7"}
 
 
+def test_networkx_views_are_taken_as_lists(mission):
+    graph = networkx.Graph([("a", "b")])
+    mission.medium.add_nodes(graph.nodes)
+    mission.medium.add_edges(graph.edges)
+    assert mission.medium.gradient("a") == {"b": 0}
+
+
 def test_a_file_that_is_cut_adds_nothing(mission, tmp_path):
     (tmp_path / "g.dot").write_text("digraph { a -> b; b -> ")
     with pytest.raises(InvalidInput):

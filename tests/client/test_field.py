@@ -118,6 +118,13 @@ def test_the_same_content_strengthens_one_pattern_and_is_embedded_once(client, m
     assert stored.weight == approx(0.7 * 1.01)
 
 
+def test_many_tags_on_one_pattern_stay_distinct_and_in_order(mission):
+    for start in (0, 50, 25):
+        id = mission.field.inject("fact", tags=map(str, range(start, start + 100))).id
+    assert mission.field.get(id).tags == tuple(map(str, range(150)))
+    assert texts(mission.field.query("fact", tags=["3", "149"])) == ["fact"]
+
+
 def test_filters_apply_before_the_top_k(mission):
     mission.field.inject_many([f"redis fact {n}" for n in range(50)], "crowd", tags=["db"])
     mission.field.inject("redis and much else besides", "a", strength=0.1, tags=["db", "rare"])

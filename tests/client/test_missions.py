@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -107,6 +108,18 @@ def test_a_task_injects_what_it_returns_whether_sync_or_async(mission):
         ("researcher", "found it"),
         ("analyst", '{"risk":"high"}'),
     ]
+
+
+def test_a_result_that_is_not_data_is_injected_as_it_prints(mission):
+    for result in (ValueError("two\nlines"), b"some bytes"):
+        mission.task(agent_id="a")(lambda result=result: result)()
+    assert [event.data["text"] for event in mission.events(after=1)] == ["two\nlines", "some bytes"]
+
+
+def test_with_no_worker_mission_time_is_still_current(client):
+    medium = client.start("goal", tick_seconds=0.1).medium
+    time.sleep(0.35)
+    assert medium.time >= 3
 
 
 def test_a_tasks_result_is_not_lost_when_it_cannot_be_injected(mission):

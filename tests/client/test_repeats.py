@@ -108,3 +108,13 @@ def test_an_inject_that_skips_the_model_survives_its_texts_removal(url, embedder
     late = meddled_with(url, embedder, remove_first).open(mission.id).field.inject("fact", "b")
     (hit, *_) = mission.field.query("fact")
     assert (late.deduplicated, hit.text, hit.agent_id) == (False, "fact", "b")
+
+
+def test_a_repeated_query_never_shows_what_was_erased_since(client, mission):
+    secret = mission.field.inject("secret alpha")
+    quiet = client.open(mission.id)
+    for _ in range(2):
+        quiet.field.query("warm", reinforce=False)
+    assert mission.field.query("alpha", "q", idempotency_key="k")[0].id == secret.id
+    mission.field.erase(secret.id)
+    assert secret.id not in [hit.id for hit in quiet.field.query("alpha", "q", idempotency_key="k")]

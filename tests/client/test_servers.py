@@ -82,3 +82,18 @@ def test_with_no_url_the_embedded_server_starts_and_comes_back(tmp_path, monkeyp
         assert mission.field.inject("after").seq == 3
     finally:
         embedded.stop()
+
+
+def test_a_deleted_missions_text_leaves_the_embedded_servers_files(tmp_path, monkeypatch, embedder):
+    def is_on_disk():
+        return any(b"swordfish" in path.read_bytes() for path in tmp_path.rglob("*.aof"))
+
+    monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path))
+    try:
+        client = tracefield.connect(embedder=embedder)
+        client.start("the password is swordfish", "m")
+        assert is_on_disk()
+        client.delete("m")
+        assert not is_on_disk()
+    finally:
+        embedded.stop()

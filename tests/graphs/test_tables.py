@@ -206,3 +206,24 @@ def test_what_the_csv_module_writes_is_read_back(read, links, pairs, delimiter):
     graph = read("g.csv", content.getvalue())
     assert set(graph.nodes) == {end for pair in pairs for end in pair}
     assert links(graph) == {"~".join(sorted(pair)) for pair in pairs if pair[0] != pair[1]}
+
+
+@pytest.mark.parametrize("first", ["10.0.0.1,10.0.0.2", "src/a.py,src/b.py", "BRCA1,BRCA2,0.9"])
+def test_a_first_edge_between_numbered_ids_is_not_taken_for_a_header(read, first):
+    assert (
+        read("g.csv", f"{first}\nann,bo{',1' * first.count(',0')}\n").nodes[:2]
+        == first.split(",")[:2]
+    )
+
+
+def test_a_numbered_pair_that_could_be_either_is_asked_about(read):
+    with pytest.raises(InvalidInput, match="--header or --no-header"):
+        read("g.csv", "web-1,web-2\ndb,cache\n")
+    assert read("g.csv", "web-1,web-2\n7,8\n").nodes == ["7", "8"]
+    assert read("g.csv", "web-1,web-2\ndb,cache\n", header=True).nodes == ["db", "cache"]
+
+
+@pytest.mark.parametrize("row", ["Evelyn Jefferson E1 {}", "(0, 0) (1, 0) {'weight': 2}"])
+def test_a_networkx_list_whose_ids_hold_spaces_is_refused(read, row):
+    with pytest.raises(InvalidInput, match="not two ids without spaces"):
+        read("g.edgelist", f"{row}\n")

@@ -23,7 +23,9 @@ def save(tmp_path, monkeypatch):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_line_endings_and_a_byte_order_mark_change_nothing(save, mark, ending):
     path = save("a.md", f"{mark}# Café{ending}{ending}body{ending}")
-    assert read_texts([path]) == [ImportedText("# Café\n\nbody\n", key="a.md", place="a.md")]
+    assert read_texts([path]) == [
+        ImportedText("# Café\n\nbody\n", key="a.md", place="a.md", origin="a.md")
+    ]
     path = save("a.jsonl", f'{mark}"one"{ending}{ending}"two\u2028lines"{ending}')
     assert [each.text for each in read_texts(path)] == ["one", "two\u2028lines"]
 
@@ -36,7 +38,8 @@ def test_a_folder_gives_its_prose_in_order_and_says_what_it_skipped(save, tmp_pa
     save("notes/binary.txt", b"\x89\0\1")
     (tmp_path / "notes/link.md").symlink_to(tmp_path / save("outside.md", "private"))
     texts = read_texts(["notes", "notes/a.md"])
-    assert [each.key for each in texts] == ["a.md", "sub/b.TXT", "z.md"]
+    assert [each.origin for each in texts] == ["a.md", "sub/b.TXT", "z.md"]
+    assert texts[1].key == read_texts("notes/sub/b.TXT")[0].key == "b.TXT"
     for words in ("secret.md': hidden", "draft.md': listed", "id_rsa': not", "link.md': a symb"):
         assert words in " ".join(texts.skipped)
     assert len(texts.skipped) == 7
@@ -46,20 +49,23 @@ def test_json_lines_records(save):
     records = [
         {"Text": "a", "Key": 7, "tags": ["x", "y", "x"], "agentId": "scout", "strength": 1},
         {"text": None, "page_content": "b", "tags": "one, tag", "url": "u"},
+        {"content": ""},
     ]
     texts = read_texts([save("n.jsonl", "\n".join(map(json.dumps, records)))])
     assert texts == [
         ImportedText("a", "7", ("x", "y"), "scout", 1.0, "n.jsonl line 1"),
         ImportedText("b", tags=("one, tag",), place="n.jsonl line 2"),
     ]
-    assert texts.skipped == ["Skipped the keys 'url' in 'n.jsonl'."]
+    assert texts.skipped == [
+        "Skipped 1 blank text in 'n.jsonl'.",
+        "Skipped the keys 'url' in 'n.jsonl'.",
+    ]
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ('{"text": "cut', "cut short"),
-        ('" "', "not blank"),
         ("3", "must be a string"),
         ('"\\ud800"', "lone surrogate"),
         ('{"title": "a"}', "no text among 'title'"),
@@ -90,7 +96,9 @@ def test_limits_hold(save, monkeypatch, limit):
         read_texts([save("n.jsonl", '{"text": "é", "tags": ["a", "b"]}\n"b"')])
 
 
-@pytest.mark.parametrize("paths", [[], ["missing.md"], ["blank.md"], ["a.json"], [3], None])
+@pytest.mark.parametrize(
+    "paths", [[], ["missing.md"], ["blank.md"], ["a.json"], [3], None, "\ud800.md"]
+)
 def test_paths_without_text_are_refused(save, paths):
     save("blank.md", "")
     save("a.json", '["a", "b"]')

@@ -169,6 +169,7 @@ class BaseClient(Importing[Mode]):
         """Delete a mission's log and everything made from it."""
         stream, _ = yield from catalogue.find(self._server, id)
         yield from catalogue.delete(stream)
+        yield from self._server.scrub()
 
 
 class Client(BaseClient[Sync]):

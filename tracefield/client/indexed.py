@@ -4,6 +4,7 @@ Candidates come from Redis's vector set, from the handle's own terms and weights
 no worker has projected yet. They are scored from their payloads, just as `exact` scores them.
 """
 
+import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -36,9 +37,13 @@ def rank(
     fetched: dict[int, Vectors | None] = {}
     lacking: list[PayloadRef] = []
 
+    @functools.lru_cache(maxsize=1)
+    def choose(state: State, index: PassageIndex, *_changing: int) -> tuple[Ranker, Mask | None]:
+        ranker = ranker_for(state, index)
+        return ranker, _candidates(ranker, neighbours, wanted)
+
     def attempt(state: State, index: PassageIndex) -> T | None:
-        ranker, field = ranker_for(state, index), state.field
-        chosen = _candidates(ranker, neighbours, wanted)
+        (ranker, chosen), field = choose(state, index, state.seq, neighbours.asked), state.field
         if chosen is None:
             return None
         refs = {row: field.patterns[row].payloads[-1] for row in np.flatnonzero(chosen).tolist()}
@@ -52,7 +57,7 @@ def rank(
         }
         return answer(state, index, _ranking(ranker, by_row))
 
-    # Another thread may fold between attempts, so each chooses its candidates afresh.
+    # Another thread may fold between attempts, and then the candidates are chosen afresh.
     while (answered := (yield from handle.replica.view_passages(attempt, slow=True))) is None:
         if not lacking:
             neighbours = yield from nearest(
@@ -68,13 +73,15 @@ def _candidates(ranker: Ranker, neighbours: Neighbours, wanted: int) -> Mask | N
     """The patterns to score, or None if filters leave too few of these neighbours."""
     field, eligible = ranker.field, ranker.eligible
     count = len(field.patterns)
-    near = np.isin(field.source[:count], neighbours.payload_seqs)
+    near = np.isin(
+        field.source[:count].astype(np.int64), np.array(neighbours.payload_seqs, np.int64)
+    )
     held_back = near & ranker.held_back
     if np.count_nonzero(eligible) <= neighbours.asked:
         return eligible | held_back
     if not neighbours.is_everything and 2 * np.count_nonzero(near & eligible) < wanted:
         return None
-    unprojected = np.fromiter((p.seq for p in field.patterns), np.int64, count) > neighbours.seq
+    unprojected = field.born[:count] > neighbours.seq
     chosen: Mask = (near | unprojected) & (eligible | ranker.held_back)
     # No other passage is nearer than the farthest neighbour, which bounds what it can score.
     cosines = np.full(len(ranker.lexical), neighbours.lowest_cosine)

@@ -1,5 +1,6 @@
 """`mission.medium`: where to look next. `Medium` is the same in memory, with no Redis."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Callable, Iterable
@@ -9,14 +10,14 @@ import numpy as np
 
 from tracefield.client import traces
 from tracefield.client.calls import ANONYMOUS, Call
-from tracefield.client.handles import MemoryHandle, after_writing
+from tracefield.client.handles import LiveHandle, MemoryHandle, after_writing
 from tracefield.client.topology import Topology, find_node
 from tracefield.client.traces import Trace
 from tracefield.core import checks, events, limits
 from tracefield.core.arrays import Floats
 from tracefield.core.attention import hottest
 from tracefield.core.config import FieldConfig, MediumConfig
-from tracefield.core.errors import InvalidInput, NotFound
+from tracefield.core.errors import InvalidInput, NotFound, ServerError
 from tracefield.core.events import Deposited, Settings, TraceType
 from tracefield.core.medium import MediumState
 from tracefield.core.outcome import Outcome
@@ -46,7 +47,15 @@ class MissionMedium(Topology[Mode]):
     @live_property
     def time(self) -> Steps[float]:
         """Mission time, which only ticks move."""
-        return self._handle.read(lambda state: state.time)
+        handle = self._handle
+        if (yield from handle.read(lambda s: s.settings.auto_tick)) and isinstance(
+            handle, LiveHandle
+        ):
+            # With no worker, a deadline reckoned from the last tick could be born overdue. A full
+            # server or a read-only login takes no tick, and then no deadline either.
+            with contextlib.suppress(ServerError):
+                yield from handle.wake()
+        return (yield from handle.view(lambda state: state.time))
 
     @operation
     def deposit(

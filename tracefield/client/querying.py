@@ -137,9 +137,10 @@ def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> 
             break
         hopeful = handle.is_quiet = False
     original, hits = receipt.original, answered.hits
-    if original and (original.event, original.payload_digest) != (
-        event,
-        digest_of(encode(payload)),
+    if original and (
+        (original.event, original.payload_digest) != (event, digest_of(encode(payload)))
+        # A repeat is answered before the script checks that the ranked state was current.
+        or (yield from handle.view(lambda state: state.purged or bool(state.erased)))
     ):
         hits = yield from after_writing(recall(handle, original), call)
     hits.seq = receipt.seq

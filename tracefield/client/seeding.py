@@ -65,7 +65,9 @@ class Seeding(Bound[Mode]):
 
             texts, injections = read_texts(paths, encoding=encoding), []
             for text in texts:
-                entry = Entry(text.text, text.key, text.tags, text.strength, text.agent_id)
+                entry = Entry(
+                    text.text, text.key, text.tags, text.strength, text.agent_id, text.origin
+                )
                 injections.append(injecting.checked_at(text.place, entry, *defaults))
             return injections, texts.skipped
 

@@ -15,11 +15,14 @@ _ASYNC = Async()
 
 
 def text_of(result: object) -> str | None:
-    """A result as text to inject: a string as it is, and anything else as JSON. None if empty."""
+    """A result as text to inject: data as JSON, and anything else as it prints. None if empty."""
+    if isinstance(result, bytes):
+        result = result.decode(errors="backslashreplace")
     if result is None or isinstance(result, str):
         return result if result and not result.isspace() else None
     try:
-        return msgspec.json.encode(result, enc_hook=_plain).decode()
+        plain = msgspec.to_builtins(result, enc_hook=_plain)
+        return text_of(plain) if isinstance(plain, str) else msgspec.json.encode(plain).decode()
     except (TypeError, ValueError, RecursionError):
         return str(result)
 

@@ -1,10 +1,11 @@
 """Argument checks, shared by every interface. Each returns the value as it is to be stored."""
 
+import functools
 import numbers
 import re
 import reprlib
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from itertools import islice
 from typing import Any
 
@@ -78,7 +79,9 @@ def names(argument: str, values: object) -> list[str]:
 
 def items(argument: str, values: object, most: int) -> list[Any]:
     """The items of a collection or an iterator, which is not read past the limit."""
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    # networkx's views of nodes and edges are mappings, but also sets.
+    is_mapping = isinstance(values, Mapping) and not isinstance(values, Set)
+    if is_mapping or isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InvalidInput(f"{argument} must be a list, not {shown(values)}")
     listed = list(islice(values, most + 1))
     if len(listed) > most:
@@ -101,7 +104,19 @@ def text(argument: str, value: object) -> str:
             f"{argument} has {len(string):,} characters, past the limit of "
             f"{limits.TEXT_BYTES // 2**20} MiB; split it into several texts"
         )
+    if not string.isascii() and (pile := _too_many_marks().search(string)):
+        raise LimitExceeded(
+            f"{argument} has more than {limits.MARKS_IN_A_ROW} combining marks in a row, from "
+            f"character {pile.start():,}; remove them"
+        )
     return unicodedata.normalize("NFC", string)
+
+
+@functools.cache
+def _too_many_marks() -> Any:
+    import regex
+
+    return regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{limits.MARKS_IN_A_ROW + 1}}}")
 
 
 def mission_id(value: object) -> str:

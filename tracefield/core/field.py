@@ -4,16 +4,14 @@ Their text and vectors are payloads and live in `passages`, so erasing them chan
 """
 
 import math
-from array import array
-from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from tracefield.core.arrays import Floats, Mask, from_bytes, to_bytes, with_room
 from tracefield.core.config import FieldConfig
 from tracefield.core.events import Injected, Packed, pattern_number
+from tracefield.core.labels import Labels
 from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import PayloadRef
 
@@ -72,11 +70,11 @@ class FieldState:
         self.access_count = np.zeros(0)
         self.accessed_at = np.zeros(0)
         self.source = np.zeros(0)  # The seq of its payload while it is live, else 0.
+        self.born = np.zeros(0)  # Each pattern's `seq` again, for comparing many at once.
         # Rises whenever `source` changes, so an index knows cheaply that it is current.
         self.revision = 0
         self._standing: Standing | None = None
-        self._tagged: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
-        self._contributed: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
+        self._tagged, self._contributed = Labels(), Labels()
 
     def is_live(self, number: int) -> bool:
         row = self.rows.get(number)
@@ -112,7 +110,7 @@ class FieldState:
             self.strength[row] = self.injected_strength[row] = strength
         self.accessed_at[row] = time
         self._reweigh(row, time)
-        self._label(row, [agent_id], event.tags)
+        self._label(row, agent_id, event.tags)
         for superseded in event.supersedes:
             if superseded != number:
                 self.retract(superseded)
@@ -180,9 +178,9 @@ class FieldState:
         """The live patterns that have all of `tags` and, if given, any of `from_agents`."""
         mask = self.live()
         for tag in tags:
-            mask &= self._mask([self._tagged.get(tag)])
+            mask &= self._tagged.mask([tag], len(mask))
         if from_agents:
-            mask &= self._mask([self._contributed.get(agent_id) for agent_id in from_agents])
+            mask &= self._contributed.mask(from_agents, len(mask))
         return mask
 
     def measure(self, time: float) -> Measure:
@@ -211,12 +209,11 @@ class FieldState:
         self.patterns = image.patterns
         for column, data in zip(_COLUMNS, image.columns, strict=True):
             setattr(self, column, from_bytes(data, np.float64))
+        self.born = np.array([pattern.seq for pattern in self.patterns], np.float64)
         for row, pattern in enumerate(self.patterns):
             self.rows[pattern_number(pattern.content_hash)] = row
-            for agent_id in pattern.contributors:
-                self._contributed[agent_id].append(row)
-            for tag in pattern.tags:
-                self._tagged[tag].append(row)
+            self._contributed.attach(row, [], pattern.contributors)
+            self._tagged.attach(row, [], pattern.tags)
         self.revision += 1
 
     def _reweigh(self, row: int, time: float) -> None:
@@ -239,32 +236,17 @@ class FieldState:
         if row == len(self.patterns):
             self.patterns.append(pattern)
             if row == len(self.source):
-                for column in _COLUMNS:
+                for column in (*_COLUMNS, "born"):
                     setattr(self, column, with_room(getattr(self, column), row + 1))
         else:
-            for agent_id in self.patterns[row].contributors:
-                self._contributed[agent_id].remove(row)
-            for tag in self.patterns[row].tags:
-                self._tagged[tag].remove(row)
+            self._contributed.detach(row, self.patterns[row].contributors)
+            self._tagged.detach(row, self.patterns[row].tags)
             self.patterns[row] = pattern
-        self.source[row] = pattern.payloads[-1][0]
+        self.source[row], self.born[row] = pattern.payloads[-1][0], pattern.seq
         self.revision += 1
         return row
 
-    def _label(self, row: int, agent_ids: list[str], tags: list[str]) -> None:
+    def _label(self, row: int, agent_id: str, tags: list[str]) -> None:
         pattern = self.patterns[row]
-        for labels, held, rows in (
-            (agent_ids, pattern.contributors, self._contributed),
-            (tags, pattern.tags, self._tagged),
-        ):
-            for label in labels:
-                if label not in held:
-                    held.append(label)
-                    rows[label].append(row)
-
-    def _mask(self, groups: "list[array[int] | None]") -> Mask:
-        mask = np.zeros(len(self.patterns), np.bool_)
-        for rows in groups:
-            if rows:
-                mask[np.array(rows)] = True
-        return mask
+        self._contributed.attach(row, pattern.contributors, [agent_id])
+        self._tagged.attach(row, pattern.tags, tags)

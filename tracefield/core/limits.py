@@ -1,6 +1,8 @@
 """Every limit on input. `docs/limits.md` lists them for users."""
 
 TEXT_BYTES = 4 * 2**20
+# Normalising a run of combining marks takes quadratic time. Real text has a few at most.
+MARKS_IN_A_ROW = 100
 NAME_CHARACTERS = 1024
 MISSION_ID_CHARACTERS = 128
 NAMES_PER_CALL = 256

@@ -37,6 +37,7 @@ _COMMON = {
     *("weight", "label", "type", "value", "user", "item", "person", "friend", "task", "depends"),
     *("on", "dependency", "package", "module", "employee", "manager", "author", "col", "column"),
 }
+_STEMS = _COMMON | {"protein", "gene", "symbol", "character", "actor", "entity", "city", "country"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _COMPOUND = re.compile(r"(source|target|src|dst|from|to|start|end)(node|id|nodeid)")
 
@@ -65,6 +66,13 @@ def end_columns(cells: list[str]) -> list[tuple[int, int]]:
             if allowed is tests[0] and sources != _NUMBERS and len(firsts) == len(seconds) == 1:
                 return [(firsts.popitem()[1][0], seconds.popitem()[1][0])]
     return []
+
+
+def could_be_ids(first: str, second: str) -> bool:
+    """Whether two cells pass for a header only as a numbered pair, such as `web-1` and `web-2`."""
+    words, others = _words(first), _words(second)
+    stem = [word for word in words if word in others]
+    return bool(_NUMBERS.intersection(words) - {*stem}) and not _STEMS.issuperset(stem)
 
 
 def is_common_heading(cell: str) -> bool:

@@ -18,7 +18,7 @@ from tracefield.graphs.delimiters import (
 )
 from tracefield.graphs.table_layout import NUMBER, Layout, Row, TableOptions, find_layout
 from tracefield.texts.files import open_text
-from tracefield.texts.names import counted, some
+from tracefield.texts.names import counted, shown, some
 
 _SAMPLE_LINES = 500
 # Under the garbage collector's threshold, so that it never scans the rows.
@@ -32,12 +32,26 @@ def read_table(
     with open_text(path, encoding) as file:
         sample = list(islice(file, _SAMPLE_LINES))
         if options.delimiter is None:
+            _refuse_ids_with_spaces(sample, graph)
             delimiter = detect_delimiter(sample, format, graph.origin)
         else:
             delimiter = checked_delimiter(options.delimiter)
         layout = find_layout(_numbered_rows(sample, delimiter), delimiter, options, graph)
         body = _Body(layout, delimiter, graph)
         body.read(chain(sample[layout.first_line - 1 :], file), file.buffer, path.stat().st_size)
+
+
+def _refuse_ids_with_spaces(sample: list[str], graph: GraphBuilder) -> None:
+    """networkx writes `a b {attributes}` and quotes nothing, so a longer row cannot be split."""
+    for number, line in enumerate(sample, 1):
+        ends, brace, _ = line.partition(" {")
+        is_row = brace and line.rstrip().endswith("}") and not line.startswith(("#", "%"))
+        if is_row and "\t" not in ends and len(ends.split()) > 2:
+            raise graph.refusal(
+                f"line {number}",
+                f"{shown(ends)} is not two ids without spaces; write the list with another "
+                "separator, or name this one with --delimiter",
+            )
 
 
 def _numbered_rows(lines: list[str], delimiter: str) -> list[Row]:

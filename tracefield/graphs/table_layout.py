@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tracefield.core.errors import InvalidInput
 from tracefield.graphs.builder import GraphBuilder
-from tracefield.graphs.column_names import end_columns, is_common_heading
+from tracefield.graphs.column_names import could_be_ids, end_columns, is_common_heading
 from tracefield.graphs.delimiters import SPACE, is_comment
 from tracefield.texts.names import plain, shown, some
 
@@ -54,7 +54,7 @@ def find_layout(
 
     header = None
     if options.header is not False:
-        header = _named_header(filled, rows, width, delimiter, options)
+        header = _named_header(filled, rows, width, delimiter, options, graph)
         if header is None:
             blank_lines = {row.line for row in sample if not any(row.cells)}
             first, *rest = _below_titles(rows, width, blank_lines)
@@ -86,7 +86,12 @@ def find_layout(
 
 
 def _named_header(
-    filled: list[Row], rows: list[Row], width: int, delimiter: str, options: TableOptions
+    filled: list[Row],
+    rows: list[Row],
+    width: int,
+    delimiter: str,
+    options: TableOptions,
+    graph: GraphBuilder,
 ) -> Row | None:
     """The row that has the columns which the user named, or two with the usual names."""
     given = [options.source_column, options.target_column]
@@ -111,8 +116,13 @@ def _named_header(
                 return Row(row.line, cells)
         elif pairs := end_columns(cells):
             is_prose = delimiter == SPACE and len(cells) != width
-            if not is_prose and not _are_nodes(row, cells, pairs[0], rows, below):
+            if is_prose or _are_nodes(row, cells, pairs[0], rows, below):
+                continue
+            ends = [cells[column] for column in pairs[0]]
+            if options.header or not could_be_ids(*ends) or _heads_numbers(cells, below):
                 return Row(row.line, cells)
+            if not any(map(NUMBER.fullmatch, cells)) and not re.search(r"[./]", "".join(ends)):
+                raise _header_or_edge(row, graph)
     return None
 
 
@@ -160,24 +170,36 @@ def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool
     headings = first.cells[:2]
     if not rest or (headings[0] and ids.intersection(filter(None, headings))):
         return False
-    if not any(map(NUMBER.fullmatch, headings)):
-        for column, cell in enumerate(first.cells):
-            values = [row.cells[column] for row in rest if any(row.cells[column : column + 1])]
-            is_word = plain(cell) not in _MISSING and not NUMBER.fullmatch(cell)
-            if is_word and values and all(map(NUMBER.fullmatch, values)):
-                return True
+    if not any(map(NUMBER.fullmatch, headings)) and _heads_numbers(
+        first.cells, [row.cells for row in rest]
+    ):
+        return True
     # pandas heads unnamed columns with their numbers, and its index with nothing.
     by_pandas = headings == ["0", "1"] and not any(map(NUMBER.fullmatch, ids))
     if by_pandas or not headings[0] or all(map(is_common_heading, headings)):
-        raise graph.refusal(
-            f"line {first.line}",
-            f"{some(first.cells)} could be a header or an edge; say with --header or --no-header",
-        )
+        raise _header_or_edge(first, graph)
     if not any(map(NUMBER.fullmatch, headings)):
         graph.ignored.append(
             f"Took {some(headings)} in line {first.line} as an edge; if not, give --header."
         )
     return False
+
+
+def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether some cell is a word above a column of numbers."""
+    for column, cell in enumerate(cells):
+        values = [row[column] for row in below if any(row[column : column + 1])]
+        is_word = plain(cell) not in _MISSING and not NUMBER.fullmatch(cell)
+        if is_word and values and all(map(NUMBER.fullmatch, values)):
+            return True
+    return False
+
+
+def _header_or_edge(row: Row, graph: GraphBuilder) -> Exception:
+    return graph.refusal(
+        f"line {row.line}",
+        f"{some(row.cells)} could be a header or an edge; say with --header or --no-header",
+    )
 
 
 def _columns(

@@ -5,6 +5,7 @@ twice or out of order, and each is folded only as far as it is new.
 """
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -246,6 +247,8 @@ class Replica:
 
     def _is_small(self) -> bool:
         state = self.state
+        if state.deferred_steps and "scipy.sparse" not in sys.modules:
+            return False  # The first tick imports it.
         numbers = (1 + state.deferred_steps) * (4 * state.graph.size + 10_000)
         numbers += 1000 * state.deferred_changes + 20 * len(state.field.patterns)
         if self.index is not None:

@@ -18,6 +18,10 @@ _NAME_THE_ENCODING = "if it is text, name its encoding with --encoding, such as 
 def as_path(value: object, argument: str) -> Path:
     if not isinstance(value, str | os.PathLike) or value == "" or "\0" in str(value):
         raise InvalidInput(f"{argument} must be a path, not {value!r:.80}")
+    try:
+        os.fsencode(value)
+    except UnicodeEncodeError:
+        raise InvalidInput(f"{argument} has a lone surrogate: {value!r:.80}") from None
     return Path(value)
 
 

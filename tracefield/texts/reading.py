@@ -3,13 +3,14 @@
 import codecs
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tracefield.core import limits
 from tracefield.core.errors import InvalidInput, LimitExceeded
 from tracefield.texts.files import as_path, open_bytes, open_text, parse_json, quoted
 from tracefield.texts.folders import list_folder
-from tracefield.texts.names import some
+from tracefield.texts.names import counted, some
 from tracefield.texts.records import ImportedText, checked_text, text_from_record
 
 StrPath = str | os.PathLike[str]
@@ -37,11 +38,11 @@ def read_texts(paths: StrPath | Iterable[StrPath], *, encoding: str | None = Non
     texts = ImportedTexts()
     seen: set[str] = set()
     for root in roots:
-        for path, key in _files(root, encoding, texts.skipped):
+        for path, origin in _files(root, encoding, texts.skipped):
             if (real_path := os.path.realpath(path)) in seen:
                 continue
             seen.add(real_path)
-            for text in _texts_in(path, key, encoding, texts.skipped):
+            for text in _texts_in(path, origin, encoding, texts.skipped):
                 texts.append(text)
                 if len(texts) > limits.TEXTS_PER_CALL:
                     raise LimitExceeded(
@@ -57,7 +58,7 @@ def read_texts(paths: StrPath | Iterable[StrPath], *, encoding: str | None = Non
 
 
 def _files(root: Path, encoding: str | None, skipped: list[str]) -> Iterator[tuple[Path, str]]:
-    """Each file to read, with the key for its text."""
+    """Each file to read, with its path below the root."""
     if not os.path.isdir(root):
         yield root, root.name
         return
@@ -83,16 +84,22 @@ def _is_binary(path: Path, encoding: str | None) -> bool:
 
 
 def _texts_in(
-    path: Path, key: str, encoding: str | None, skipped: list[str]
+    path: Path, origin: str, encoding: str | None, skipped: list[str]
 ) -> Iterator[ImportedText]:
     name = str(path) if str(path).isprintable() else quoted(path)
     if path.suffix.lower() in _JSON_LINES:
         unused_keys: set[str] = set()
+        blanks = 0
         with open_text(path, encoding) as file:
             for number, line in enumerate(file, 1):
                 if content := line.strip():
                     place = f"{name} line {number}"
-                    yield text_from_record(parse_json(content, place), place, unused_keys)
+                    if text := text_from_record(parse_json(content, place), place, unused_keys):
+                        yield text
+                    else:
+                        blanks += 1
+        if blanks:
+            skipped.append(f"Skipped {counted(blanks, 'blank text')} in {quoted(path)}.")
         if unused_keys:
             skipped.append(f"Skipped the keys {some(sorted(unused_keys))} in {quoted(path)}.")
     elif path.suffix.lower() == ".json":
@@ -104,7 +111,8 @@ def _texts_in(
         with open_text(path, encoding, _TEXT_FILE_BYTES) as file:
             content = file.read()
         if content.strip():
-            yield checked_text(name, content, key)
+            # The key is part of the content, so it must not depend on how the file was reached.
+            yield replace(checked_text(name, content, path.name), origin=origin)
         else:
             skipped.append(_skip(path, "blank"))
 

@@ -28,6 +28,7 @@ class ImportedText:
     agent_id: str | None = None
     strength: float | None = None
     place: str = ""
+    origin: str | None = None
 
 
 def checked_text(
@@ -48,16 +49,20 @@ def checked_text(
     )
 
 
-def text_from_record(record: Any, place: str, unused_keys: set[str]) -> ImportedText:
-    """Adds the keys of the record that mean nothing here to `unused_keys`."""
+def text_from_record(record: Any, place: str, unused_keys: set[str]) -> ImportedText | None:
+    """None for a blank text. Adds the record's keys that mean nothing here to `unused_keys`."""
     if not isinstance(record, dict):
-        return checked_text(place, record)
+        return None if _is_blank(record) else checked_text(place, record)
     meanings = (_TEXT_KEYS, ["key"], ["tags", "tag"], ["agentid", "agent"], ["strength"])
     keys = [find_key(record, names) for names in meanings]
     if keys[0] is None:
         raise InvalidInput(f"{place} has no text among {some(record)}; put it under 'text'")
     unused_keys.update(key for key in record if key not in keys and record[key] is not None)
-    return checked_text(place, *map(record.get, keys))
+    return None if _is_blank(record[keys[0]]) else checked_text(place, *map(record.get, keys))
+
+
+def _is_blank(text: object) -> bool:
+    return isinstance(text, str) and not text.strip()
 
 
 def _text(text: object, place: str) -> str:

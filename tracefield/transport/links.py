@@ -42,6 +42,7 @@ class Link:
             "driver_info": None,
         }
         self._pool = redis.ConnectionPool.from_url(url, **options)
+        self._reply_seconds = self._pool.connection_kwargs["socket_timeout"]
         self._async_pool = redis.asyncio.ConnectionPool.from_url(url, **options)
         self._pid = os.getpid()
         self._idle: _Idle = defaultdict(list)
@@ -109,12 +110,15 @@ class Link:
                 await connection.connect()
             except redis.RedisError as error:
                 raise NotSent from error
+            # With this, redis-py would start a task and two timers for each command.
+            connection.socket_timeout = None
         try:
-            if command.asking:
-                await connection.send_command(b"ASKING")
-                await connection.read_response()
-            await connection.send_packed_command(_packed(command), False)
-            reply = await connection.read_response()
+            async with asyncio.timeout(self._reply_seconds):
+                if command.asking:
+                    await connection.send_command(b"ASKING")
+                    await connection.read_response()
+                await connection.send_packed_command(_packed(command), False)
+                reply = await connection.read_response()
         except BaseException as error:
             if _is_reusable_after(error):
                 idle.append(connection)

@@ -83,7 +83,7 @@ def text_or_input(text: str | None) -> str:
     """The text of an argument, or standard input if it is missing or "-"."""
     if text is not None and text != "-":
         return text
-    if text is None and sys.stdin.isatty():
+    if sys.stdin is None or (text is None and sys.stdin.isatty()):
         raise click.UsageError("give the text as an argument, or pipe it to standard input")
     data = sys.stdin.buffer.read(limits.TEXT_BYTES + 1)
     if len(data) > limits.TEXT_BYTES:

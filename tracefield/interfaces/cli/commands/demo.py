@@ -67,7 +67,9 @@ def _show(review: "Review") -> None:
         ["verify", mission],
     ):
         output.say(f"  {_program()} {shlex.join(words)}")
-    output.say(f"\nOr watch it, and scrub back through it, in a browser:\n  {_program()} serve")
+    output.say(
+        f"\nOr open it in a browser, and press play to watch it again:\n  {_program()} serve"
+    )
 
 
 def _program() -> str:

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from tracefield.client.seeding import Seeded
 
 # A mistyped path must not be stored as if it were a finding.
-_LOOKS_LIKE_A_PATH = re.compile(r"(?!\w+://)\S*(\.(txt|md|markdown|jsonl|ndjson)|/)", re.IGNORECASE)
+_LOOKS_LIKE_A_PATH = re.compile(
+    r"(?!\w+://)(\S*(\.(txt|md|markdown|jsonl|ndjson)|/)|\S*/\S*\.[a-z]{1,5})", re.IGNORECASE
+)
 
 tag_option = click.option("--tag", "tags", multiple=True, help="A label to filter queries by.")
 
@@ -54,8 +56,11 @@ def inject(
     if text is not None and inputs:
         raise click.UsageError("give --text or arguments, not both")
     if _are_paths(inputs):
-        if key is not None or supersedes:
-            raise click.UsageError("--key and --supersedes go with one text, not with files")
+        if key is not None or supersedes or idempotency_key is not None:
+            raise click.UsageError(
+                "--key, --supersedes and --idempotency-key go with one text; files have their "
+                "names as keys, and are harmless to repeat"
+            )
         field = open_mission(mission_id).field
         with output.progress("Injecting") as progress:
             seeded = field.inject_files(

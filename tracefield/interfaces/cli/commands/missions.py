@@ -1,5 +1,6 @@
 """Starting, listing and ending missions, and stopping the embedded server."""
 
+import re
 import sys
 
 import click
@@ -15,6 +16,9 @@ from tracefield.interfaces.cli.app import (
     open_mission,
     text_or_input,
 )
+
+# One plain word is a goal; one with a digit or a joiner, such as review-7, is more likely an id.
+_ID_SHAPED = re.compile(r"[A-Za-z0-9]+[\d_-][\w-]*")
 
 
 @command()
@@ -40,6 +44,11 @@ def start(
     from tracefield import FieldConfig
 
     rest = list(words)
+    if goal is None and mission_id is None and len(rest) == 1 and _ID_SHAPED.fullmatch(rest[0]):
+        raise click.UsageError(
+            f"{rest[0]!r} could be an id or a goal; give both, with - for standard input, or say "
+            "which with --id or --goal"
+        )
     goal = rest.pop() if goal is None and rest else goal
     mission_id = rest.pop() if mission_id is None and rest else mission_id
     if rest:
@@ -86,7 +95,7 @@ def complete(mission_id: str, purge: bool, idempotency_key: str | None) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
 def delete(mission_id: str, yes: bool) -> None:
     """Delete a mission and its log, for good."""
-    if not yes and sys.stdin.isatty():
+    if not yes and sys.stdin and sys.stdin.isatty():
         click.confirm(f"Delete {mission_id!r} and its whole log?", abort=True, err=True)
     connect().delete(mission_id)
     output.report({"deleted": mission_id}, f"Deleted {mission_id}.")
