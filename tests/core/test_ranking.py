@@ -12,7 +12,7 @@ from tracefield.core.field import FieldState
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import PatternPayload, digest_of
 from tracefield.core.ranking import Question, Ranker
-from tracefield.core.vectors import BLOCK, VectorStore
+from tracefield.core.vectors import BLOCK, FEWEST_BLOCKS, VectorStore
 
 
 def unit(vectors):
@@ -24,7 +24,9 @@ def test_the_rough_cosines_stay_within_their_bound(dim):
     draw = np.random.default_rng(dim)
     # Equal magnitudes make the largest integer products, and one outlier the coarsest steps.
     kinds = [draw.normal(size=(BLOCK, dim)), draw.choice([-1.0, 1.0], (BLOCK, dim))]
-    vectors = unit(np.concatenate([*kinds, draw.standard_cauchy((BLOCK + 9, dim))]))
+    vectors = unit(
+        np.concatenate([*kinds, draw.standard_cauchy((FEWEST_BLOCKS * BLOCK - 2 * BLOCK + 9, dim))])
+    )
     store = VectorStore(dim)
     store.add(vectors)
     for question in vectors[:: BLOCK // 2]:
@@ -54,7 +56,7 @@ def test_ranking_equals_scoring_everything_as_the_field_changes(seed):
     field, index, time, payloads = FieldState(config, 3600), PassageIndex(48), 0.0, {}
     centre = draw.normal(size=48) * draw.choice([0, 3])  # A tight cluster makes many near-ties.
     for _ in range(25):
-        for _ in range(draw.choice([3, 120])):
+        for _ in range(draw.choice([3, 240])):
             seq, count = len(payloads) + 1, draw.choice([1, 1, 4])
             vectors = unit(centre + draw.normal(size=(count, 48))).tobytes()
             terms = [draw.integers(0, 40, 5).tobytes() for _ in range(count)]

@@ -7,6 +7,7 @@ tie exactly and a replay finds the same scores.
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from tracefield.core.payloads import Score
 _ROUNDING = 1e-12
 # Orthogonal vectors, once rounded to float32, leave a cosine of up to about this.
 _COSINE_NOISE = 1e-7
+_SCORE = itemgetter(2)
 
 
 @dataclass(slots=True)
@@ -123,28 +125,31 @@ class Ranker:
         rows = self.index.owners[passages]
         weights = self.weights[rows]
         values = similarity * similarity * weights
-        found: dict[int, Score] = {}
+        columns = rows, passages, values, similarity, cosines, lexical, weights
+        candidates = sorted(
+            zip(*[c.tolist() for c in columns], strict=True), key=_SCORE, reverse=True
+        )
+        found: dict[int, tuple[float, int, Score]] = {}
         lowest = 0.0
-        for position in np.argsort(-values, kind="stable").tolist():
-            row, value = rows.item(position), values.item(position)
+        for row, passage, value, alike, cosine, shared, weight in candidates:
             # Past the top k, only a tie can still win a place.
-            if value <= 0 or (len(found) >= top_k and value < lowest):
+            if value <= 0 or (value < lowest and len(found) >= top_k):
                 break
             if row not in found:
-                lowest = value
-                found[row] = Score(
-                    pattern_number(field.patterns[row].content_hash),
-                    passages.item(position) - self.index.first[row],
+                pattern, lowest = field.patterns[row], value
+                score = Score(
+                    pattern_number(pattern.content_hash),
+                    passage - self.index.first[row],
                     value,
-                    similarity.item(position),
-                    cosines.item(position),
-                    lexical.item(position),
-                    weights.item(position),
+                    alike,
+                    cosine,
+                    shared,
+                    weight,
                     field.strength.item(row),
                     int(field.access_count.item(row)),
                 )
-        order = sorted([(-hit.score, field.patterns[row].seq, row) for row, hit in found.items()])
-        return [found[row] for _, _, row in order[:top_k]]
+                found[row] = -value, pattern.seq, score
+        return [score for _, _, score in sorted(found.values())[:top_k]]
 
     def count_held_back(self, best: Floats, scores: list[Score]) -> int:
         """`best` is each pattern's similarity."""

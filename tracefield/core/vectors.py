@@ -12,6 +12,8 @@ from tracefield.core.arrays import Vectors, with_room
 
 # A packed block cannot be changed, so the rows past the last whole one are multiplied as they are.
 BLOCK = 512
+# With fewer, quantising the question costs more than the copy saves.
+FEWEST_BLOCKS = 4
 # Bounds the error of a float32 product of unit vectors.
 FLOAT_ERROR = 1e-4
 
@@ -50,7 +52,7 @@ class VectorStore:
 
     def cosines(self, question: Vectors) -> tuple[Vectors, float]:
         """Each row's cosine with a unit vector, and the most by which any is wrong."""
-        packed = len(self._blocks) * BLOCK
+        packed = len(self._blocks) * BLOCK if len(self._blocks) >= FEWEST_BLOCKS else 0
         rest = np.vecdot(self._vectors[packed : self._size], question)
         if not packed:
             return rest, FLOAT_ERROR

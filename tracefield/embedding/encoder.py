@@ -53,6 +53,8 @@ class Encoder:
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
         """A row of unit length for each text. Each should be a passage, which a model can hold."""
+        if len(texts) == 1:
+            return self._unit_rows(self._embed(texts), texts).astype(np.float32)
         vectors = np.empty((len(texts), self.dim), dtype=np.float32)
         for start in range(0, len(texts), _TEXTS_PER_EMBED):
             batch = texts[start : start + _TEXTS_PER_EMBED]
@@ -103,7 +105,7 @@ class Encoder:
         return rows.astype(np.float64)
 
     def _unit_rows(self, rows: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        squares = np.einsum("ij,ij->i", rows, rows)
+        squares = np.vecdot(rows, rows)
         for text, square in zip(texts, squares.tolist(), strict=True):
             if not 0 < square < np.inf:
                 fault = "a zero vector" if square == 0 else "a vector that is not finite"
