@@ -20,7 +20,7 @@ from benchmarks.timing import data_folder, embedded_server, interleaved, print_t
 from tracefield.embedding import encoder_for
 
 SIZES = (1_000, 5_000, 10_000)
-CALLS = 200
+CALLS = 100
 CHART = Path(__file__).parent.parent / "docs/images/peers.svg"
 PEERS = ("Chroma", "Qdrant", "mem0", "LangGraph")
 
@@ -131,7 +131,7 @@ def main():
         ]
         print_table(("ms", "texts", "tracefield", *PEERS, "floor", "× Chroma", "× fastest"), rows)
         draw(results)
-        bulk(model, corpus.messages(data))
+        bulk(model, corpus.messages(data)[::2])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ random, with four edges a node. Memory is the rise in a new process's resident s
 
 import concurrent.futures
 import multiprocessing
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -118,7 +118,9 @@ def _import(url, path):
     medium = tracefield.connect(url).start("goal", auto_tick=False).medium
     before = psutil.Process().memory_info().rss
     taken = seconds(medium.import_graph, path)
-    return taken, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / 1e6
+    # Not getrusage, whose peak a new process inherits from the one that started it.
+    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return taken, (int(peak_kib) * 1024 - before) / 1e6
 
 
 def csv_import(url):

@@ -2,6 +2,7 @@
 
 from array import array
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,10 +79,9 @@ class Graph:
         return (len(self._adjacency.neighbours) + len(self._loose)) // 2
 
     def add(self, nodes: list[str], edges: bytes) -> None:
-        rows = [self.rows.setdefault(node, len(self.rows)) for node in nodes]
-        for node, row in zip(nodes, rows, strict=True):
-            if row == len(self.nodes):
-                self.nodes.append(node)
+        known, rows_of = len(self.nodes), self.rows
+        rows = [rows_of.setdefault(node, len(rows_of)) for node in nodes]
+        self.nodes += reversed(list(islice(reversed(rows_of), len(rows_of) - known)))
         if edges:
             self._loose.frombytes(np.array(rows, np.int32)[np.frombuffer(edges, "<i4")].tobytes())
         self.revision += 1

@@ -45,7 +45,10 @@ class MediumState:
         self.work = 0
         self._stores = [np.zeros(0) for _ in range(3)]
         self._view_stores()
-        self._retention: tuple[Adjacency, float, Floats] | None = None
+        # False only if every such level is 0, so that a tick can pass them by.
+        self._has_pheromone = self._has_resolution = True
+        self._retention: Floats = np.zeros(0)
+        self._retention_for: tuple[Adjacency, float, float] | None = None
 
     def _view_stores(self) -> None:
         count = len(self.graph.nodes)
@@ -72,6 +75,7 @@ class MediumState:
         trace_type = event.trace_type
         if trace_type in ATTRACTING:
             self.pheromone[self.graph.rows[event.node_id]] += event.intensity
+            self._has_pheromone = True
             if event.deadline is not None:
                 self.urgent.add(TraceState(seq, event, self.time, payload_digest))
         elif trace_type is TraceType.RESOLUTION:
@@ -117,10 +121,8 @@ class MediumState:
         return damped
 
     def count_distressed(self) -> int:
-        threshold = self.config.distress_threshold
-        # Damping only lowers a level, so it need not be worked out for the many cool nodes.
-        warm = (self.pheromone >= threshold).nonzero()[0]
-        return int(np.count_nonzero(self.damped(warm) >= threshold))
+        levels = self.damped() if self._has_resolution else self.pheromone
+        return int(np.count_nonzero(levels >= self.config.distress_threshold))
 
     def image(self) -> MediumImage:
         return MediumImage(
@@ -141,33 +143,47 @@ class MediumState:
 
     def _resolve(self, node_id: str, intensity: float) -> None:
         self.resolution[self.graph.rows[node_id]] += intensity
+        self._has_resolution = True
         self.urgent.end_at(node_id)
 
     def _step(self, dt: float) -> None:
-        pheromone, resolution = self.pheromone, self.resolution
-        pheromone *= portable.share_left(self.config.decay_rate, dt)
-        self._diffuse(dt)
+        pheromone, decay_rate = self.pheromone, self.config.decay_rate
+        self._decay_and_diffuse(portable.share_left(decay_rate, dt), *self.substeps(dt))
         if self.urgent.by_seq:
             self.work += 50_000 + 100 * len(self.urgent.by_seq)
             rows, floors = self.urgent.floors(self.time)
             pheromone[rows] = np.maximum(pheromone[rows], floors)
-        pheromone *= pheromone >= NEGLIGIBLE
-        if resolution.max():
-            resolution *= portable.share_left(2 * self.config.decay_rate, dt)
-            resolution *= resolution >= NEGLIGIBLE
+        self._has_pheromone = _prune(pheromone)
+        if self._has_resolution:
+            self.resolution *= portable.share_left(2 * decay_rate, dt)
+            self._has_resolution = _prune(self.resolution)
         self.work += 5_000 + len(pheromone)
 
-    def _diffuse(self, dt: float) -> None:
-        count, length = self.substeps(dt)
+    def _decay_and_diffuse(self, left: float, count: int, length: float) -> None:
         pheromone = self.pheromone
-        if not count or not pheromone.max():
+        if not self._has_pheromone:
             return
-        adjacency, share = self.graph.adjacency(), self.config.diffusion_rate * length
-        if self._retention is None or self._retention[:2] != (adjacency, share):
-            self._retention = adjacency, share, 1 - share * adjacency.degrees
+        share = self.config.diffusion_rate * length
+        if count != 1:
+            pheromone *= left
+        # The usual single step takes the decay into its two factors, which saves a pass.
+        scale = left if count == 1 else 1.0
+        adjacency = self.graph.adjacency()
+        if count and self._retention_for != (adjacency, share, scale):
+            self._retention_for = adjacency, share, scale
+            self._retention = (1 - share * adjacency.degrees) * scale
         for _ in range(count):
             inflow = cast(Floats, adjacency.matrix @ pheromone)
-            inflow *= share
-            pheromone *= self._retention[2]
+            inflow *= share * scale
+            pheromone *= self._retention
             pheromone += inflow
         self.work += count * (5_000 + self.graph.size)
+
+
+def _prune(levels: Floats) -> bool:
+    """Drop the negligible levels. Returns whether any is left."""
+    lasting = levels >= NEGLIGIBLE
+    count = np.count_nonzero(lasting)
+    if count < len(levels):
+        levels *= lasting
+    return bool(count)

@@ -3,14 +3,39 @@
 This follows a `FieldState` and is no part of it: only a reader that ranks has to build one.
 """
 
+from collections.abc import Iterator, Mapping
+
+import msgspec
 import numpy as np
 
 from tracefield.core.arrays import Rows, Vectors, with_room
 from tracefield.core.errors import DamagedLog
+from tracefield.core.events import encode
 from tracefield.core.field import FieldState
 from tracefield.core.lexical import LexicalIndex
 from tracefield.core.payloads import PatternPayload
 from tracefield.core.vectors import VectorStore
+
+_decode = msgspec.msgpack.Decoder(PatternPayload).decode
+
+
+class Contents(Mapping[int, PatternPayload]):
+    """Payloads less their vectors, kept encoded: as objects they take twice the memory."""
+
+    def __init__(self) -> None:
+        self.encoded: dict[int, bytes] = {}
+
+    def __getitem__(self, row: int) -> PatternPayload:
+        return _decode(self.encoded[row])
+
+    def __contains__(self, row: object) -> bool:
+        return row in self.encoded
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.encoded)
+
+    def __len__(self) -> int:
+        return len(self.encoded)
 
 
 class PassageIndex:
@@ -19,7 +44,7 @@ class PassageIndex:
         self.size = 0
         # By pattern row: the position of its first passage, and its payload less the vectors.
         self.first: dict[int, int] = {}
-        self.contents: dict[int, PatternPayload] = {}
+        self.contents = Contents()
         self._dim = dim
         self._keep_vectors = keep_vectors
         self.store = VectorStore(dim)
@@ -42,11 +67,10 @@ class PassageIndex:
             return []
         count = len(field.patterns)
         self._sources = with_room(self._sources, count)
-        lacking = []
-        for row in np.flatnonzero(self._sources[:count] != field.source[:count]).tolist():
+        changed = np.flatnonzero(self._sources[:count] != field.source[:count])
+        for row in changed[self._sources[changed] > 0].tolist():
             self._remove(row)
-            if field.source[row]:
-                lacking.append(row)
+        lacking: list[int] = changed[field.source[changed] > 0].tolist()
         if not lacking:
             self._followed = field, field.revision
         return lacking
@@ -61,9 +85,9 @@ class PassageIndex:
             self._sources[row] = seq
             if payload is not None:
                 self.first[row] = start + len(owners)
-                self.contents[row] = PatternPayload(
-                    payload.key, payload.text, payload.spans, b"", payload.terms
-                )
+                slim = encode(msgspec.structs.replace(payload, vectors=b""))
+                # A copy, since the encoder's own bytes have room to spare.
+                self.contents.encoded[row] = memoryview(slim).tobytes()
                 owners += [row] * len(payload.spans)
                 vectors.append(payload.vectors)
                 terms += payload.terms
@@ -80,7 +104,8 @@ class PassageIndex:
 
     def _remove(self, row: int) -> None:
         self._sources[row] = 0
-        if (content := self.contents.pop(row, None)) is not None:
+        if (content := self.contents.get(row)) is not None:
+            del self.contents.encoded[row]
             first = self.first.pop(row)
             self.lexical.remove(first, content.terms)
             self.store.clear(first, first + len(content.spans))

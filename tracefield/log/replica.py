@@ -132,7 +132,7 @@ class Replica:
             if not lacking:
                 return seen
             # Batches grow with the field, so that loading it stays linear in its size.
-            wanted, fetched = lacking[: max(8 * PAYLOADS_PER_READ, len(lacking) // 8)], {}
+            wanted, fetched = lacking[: max(2 * PAYLOADS_PER_READ, len(lacking) // 32)], {}
             for start in range(0, len(wanted), PAYLOADS_PER_READ):
                 batch = wanted[start : start + PAYLOADS_PER_READ]
                 fetched.update(zip(batch, (yield from self.source.payloads(batch)), strict=True))
@@ -158,15 +158,16 @@ class Replica:
         field, lacking = self.state.field, []
         at_hand: list[tuple[int, int, PatternPayload | None]] = []
         arrived, self._arrived = self._arrived, {}
-        for row in index.follow(field):
-            ref = field.patterns[row].payloads[-1]
-            if ref[0] in self.unreadable:
-                at_hand.append((row, ref[0], None))
-            elif ref[0] in arrived or ref[0] in fetched:
-                raw = arrived.get(ref[0]) or fetched[ref[0]]
-                at_hand.append((row, ref[0], None if raw is None else _pattern(raw, ref)))
+        if not (rows := index.follow(field)):
+            return []
+        raws = fetched | arrived | dict.fromkeys(self.unreadable)
+        for row, seq in zip(rows, field.source[rows].astype(int).tolist(), strict=True):
+            if seq not in raws:
+                lacking.append(seq)
+            elif (raw := raws[seq]) is None:
+                at_hand.append((row, seq, None))
             else:
-                lacking.append(ref[0])
+                at_hand.append((row, seq, _pattern(raw, field.patterns[row].payloads[-1])))
         if at_hand:
             index.add(at_hand)
         return lacking
