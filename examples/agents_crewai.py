@@ -1,4 +1,4 @@
-"""Two CrewAI agents share a finding, with a scripted model. Needs tracefield[crewai]."""
+"""Two CrewAI agents share a finding, with a scripted model. Needs the crewai extra."""
 
 import os
 

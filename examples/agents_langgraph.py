@@ -1,4 +1,4 @@
-"""Two LangGraph agents share a finding, with a scripted model. Needs tracefield[langgraph]."""
+"""Two LangGraph agents share a finding, with a scripted model. Needs the langgraph extra."""
 
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel

@@ -1,4 +1,4 @@
-"""Two agents share a finding over MCP, each through its own server. Needs tracefield[mcp]."""
+"""Two agents share a finding over MCP, each through its own server. Needs the mcp extra."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""A finding outlasts a handoff, with a scripted model. Needs tracefield[openai-agents]."""
+"""A finding outlasts a handoff, with a scripted model. Needs the openai-agents extra."""
 
 from agents import Agent, Runner, set_tracing_disabled
 from agents.testing import ScriptedModel, assistant_message, function_call

@@ -1,4 +1,4 @@
-"""Two Pydantic AI agents share a finding, with a scripted model. Needs tracefield[pydantic-ai]."""
+"""Two Pydantic AI agents share a finding, with a scripted model. Needs the pydantic-ai extra."""
 
 from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel

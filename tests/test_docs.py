@@ -39,7 +39,8 @@ def test_the_examples_run(page, url, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, section in re.findall(r"\]\(([^):#]+)(?:#([^)]+))?\)", page.read_text("utf-8")):
+    prose = BLOCK.sub("", page.read_text("utf-8"))
+    for target, section in re.findall(r"\]\(([^):#]+)(?:#([^)]+))?\)", prose):
         assert (page.parent / target).exists(), target
         if section:
             headings = re.findall(r"^#+ (.+)", (page.parent / target).read_text("utf-8"), re.M)

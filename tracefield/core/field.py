@@ -4,7 +4,6 @@ Their text and vectors are payloads and live in `passages`, so erasing them chan
 """
 
 import math
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -212,7 +211,6 @@ class FieldState:
             setattr(self, column, from_bytes(data, np.float64))
         self.born = np.array([pattern.seq for pattern in self.patterns], np.float64)
         for row, pattern in enumerate(self.patterns):
-            pattern.contributors[0] = sys.intern(pattern.contributors[0])  # A few write them all.
             self.rows[pattern_number(pattern.content_hash)] = row
             self._contributed.attach(row, [], pattern.contributors)
             self._tagged.attach(row, [], pattern.tags)

@@ -8,7 +8,7 @@ from tracefield.core.events import Record
 from tracefield.core.outcome import Outcome
 from tracefield.core.state import State
 from tracefield.projections.models import SUMMARY_PK, AgentModel, SummaryModel
-from tracefield.projections.store import Batch, Writer
+from tracefield.projections.store import Batch, StateWriter
 
 _COUNTED = {
     "inject": "injects",
@@ -19,7 +19,7 @@ _COUNTED = {
 }
 
 
-class ActivityWriter(Writer):
+class ActivityWriter(StateWriter):
     name = "activity"
 
     def write(self, state: State, records: list[Record], batch: Batch) -> None:

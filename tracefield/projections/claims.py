@@ -4,13 +4,13 @@ from tracefield.core import events
 from tracefield.core.events import Record
 from tracefield.core.state import State
 from tracefield.projections.models import ClaimModel
-from tracefield.projections.store import Batch, Writer
+from tracefield.projections.store import Batch, StateWriter
 
 # Leases sort before finishes. Past any seq, and still exact in a sorted set's float64.
 _LEASES_FIRST = 2**52
 
 
-class ClaimsWriter(Writer):
+class ClaimsWriter(StateWriter):
     name = "claims"
 
     def write(self, state: State, records: list[Record], batch: Batch) -> None:

@@ -11,7 +11,7 @@ from tracefield.core.events import Record, pattern_id, pattern_number
 from tracefield.core.field import FieldState
 from tracefield.core.state import State
 from tracefield.projections.models import PatternModel
-from tracefield.projections.store import Batch, Writer
+from tracefield.projections.store import Batch, StateWriter
 from tracefield.projections.touched import touched_patterns
 from tracefield.transport.steps import Argument
 
@@ -19,7 +19,7 @@ from tracefield.transport.steps import Argument
 ORDER_PREFIX_LENGTH = 11
 
 
-class FieldWriter(Writer):
+class FieldWriter(StateWriter):
     name = "field"
 
     def write(self, state: State, records: list[Record], batch: Batch) -> None:

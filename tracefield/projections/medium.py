@@ -16,7 +16,7 @@ from tracefield.core.events import Record
 from tracefield.core.graph import Graph
 from tracefield.core.state import State
 from tracefield.log.stream import Stream
-from tracefield.projections.store import Batch, Writer
+from tracefield.projections.store import Batch, StateWriter
 from tracefield.transport.steps import Steps, ready
 
 PAGE_NODES = 256
@@ -45,7 +45,7 @@ def _page_count(nodes: int) -> int:
     return -(-nodes // PAGE_NODES)
 
 
-class MediumWriter(Writer):
+class MediumWriter(StateWriter):
     name = "medium"
 
     def __init__(self, stream: Stream) -> None:

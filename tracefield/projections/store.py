@@ -1,5 +1,6 @@
 """Projections in Redis: a batch is written whole, and several keys are read at one instant."""
 
+import abc
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -47,7 +48,7 @@ class Batch:
         self.add("DROP", key)
 
 
-class Writer:
+class Writer(abc.ABC):
     """Keeps one projection level with a fold. All of its keys start with `prefix`."""
 
     name: str
@@ -62,13 +63,20 @@ class Writer:
         """Take it that Redis holds the projection of `state`. Not called for an empty one."""
         return ready(None)
 
+    @abc.abstractmethod
     def project(self, state: State, records: list[Record], batch: Batch) -> Steps[int]:
         """Add what `records`, which led to `state`, have changed. Returns the new checkpoint."""
+
+
+class StateWriter(Writer):
+    """A writer that needs nothing from Redis, and so is never behind its fold."""
+
+    def project(self, state: State, records: list[Record], batch: Batch) -> Steps[int]:
         self.write(state, records, batch)
         return ready(state.seq)
 
-    def write(self, state: State, records: list[Record], batch: Batch) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def write(self, state: State, records: list[Record], batch: Batch) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
