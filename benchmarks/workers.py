@@ -142,6 +142,7 @@ def at_rest(server, client, worker, seconds):
 def main():
     parts = {"load": under_load, "rest": at_rest}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="Unused: this benchmark makes its own missions.")
     parser.add_argument(
         "--seconds", type=int, default=30, help="For each measurement: 20, 30, 40..."
     )

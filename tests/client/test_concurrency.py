@@ -167,3 +167,24 @@ def test_the_model_and_long_folds_stay_off_the_event_loop(url, mission, monkeypa
     asyncio.run(run())
     assert len(threads) == 1002
     assert threading.main_thread() not in threads
+
+
+def test_ticks_that_nobody_reads_do_not_keep_async_calls_on_threads(
+    url, embedder, mission, monkeypatch
+):
+    mission.medium.add_edge("a", "b")
+    for _ in range(100):
+        mission.medium.tick()
+    hops, to_thread = [], asyncio.to_thread
+
+    async def run():
+        async with tracefield.connect_async(url, embedder) as client:
+            field = (await client.open(mission.id)).field
+            await field.measure()
+            monkeypatch.setattr(
+                asyncio, "to_thread", lambda work: hops.append(work) or to_thread(work)
+            )
+            await field.measure()
+
+    asyncio.run(run())
+    assert hops == []

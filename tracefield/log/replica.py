@@ -61,6 +61,7 @@ class Replica:
         self._use_snapshots = use_snapshots
         # For a replica of the past: how far the log has been searched for later erasures.
         self._erasures_seen_to = 0
+        self._settles_next = False
         # No view is ever of an earlier state than this.
         self._reached = upto or 1
         self._forget()
@@ -247,11 +248,17 @@ class Replica:
         return state.seq, data
 
     def _is_small(self) -> bool:
+        """Only an event loop asks."""
         state = self.state
-        if state.deferred_steps and "scipy.sparse" not in sys.modules:
-            return False  # The first tick imports it.
-        numbers = (1 + state.deferred_steps) * (4 * state.graph.size + 10_000)
-        numbers += 1000 * state.deferred_changes + 20 * len(state.field.patterns)
+        per_step = 4 * state.graph.size + 10_000
+        backlog = state.deferred_steps * per_step + 1000 * state.deferred_changes
+        # The first tick on a graph imports scipy.
+        imports = state.deferred_steps and state.graph.nodes and "scipy.sparse" not in sys.modules
+        if imports or backlog > _QUICK_NUMBERS:
+            # Left alone, the backlog would send every later call to a thread too.
+            self._settles_next = per_step < _QUICK_NUMBERS
+            return False
+        numbers = per_step + 20 * len(state.field.patterns)
         if self.index is not None:
             numbers += self.index.size * state.settings.dim // 10
         return numbers < _QUICK_NUMBERS
@@ -259,6 +266,8 @@ class Replica:
     def _work(self, run: Callable[[], Any], is_quick: Callable[[], bool] | None) -> Work:
         def guarded() -> Any:
             try:
+                if self._settles_next:
+                    self._settles_next, _ = False, self.state.medium
                 return run()
             except BaseException as error:
                 # Ctrl-C can land in the middle of an event. The log has the truth.
