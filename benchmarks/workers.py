@@ -1,6 +1,6 @@
 """One worker process, on a Redis that syncs every write: its lag under load, and its cost at rest.
 
-Lag: two threads write 1,000 events a second to one mission with a graph of 10,000 nodes. Of ten
+Lag: two processes write 1,000 events a second to one mission with a graph of 10,000 nodes. Of ten
 events, two inject a 384-dimension pattern, one queries, five deposit, and two take and finish a
 claim. Another process polls the checkpoints every 2 ms. An event's lag runs from its `at` to the
 first poll at which all five projections have it, both by Redis's clock.
@@ -15,7 +15,6 @@ import random
 import time
 import timeit
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -85,10 +84,10 @@ def under_load(server, client, worker, seconds):
     poller = context.Process(target=poll, args=(server, ready, done, results))
     poller.start()
     ready.wait()
-    with ThreadPoolExecutor(WRITERS) as pool:
-        share = cpu_share(
-            worker, lambda: list(pool.map(lambda w: write(mission, w, seconds), range(WRITERS)))
-        )
+    writers = [context.Process(target=write, args=(mission, w, seconds)) for w in range(WRITERS)]
+    for writer in writers:
+        writer.start()
+    share = cpu_share(worker, lambda: [writer.join() for writer in writers])
     events = mission.events(first, view.wait(60) - first)
     time.sleep(0.5)
     done.set()
