@@ -12,7 +12,7 @@ from typing import Any
 from tracefield.core import limits
 from tracefield.core.errors import InvalidInput, LimitExceeded
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MISSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]*")
 
 
@@ -63,7 +63,7 @@ def name(argument: str, value: object) -> str:
             f"{argument} has {len(string):,} characters, and the limit is "
             f"{limits.NAME_CHARACTERS:,}: {shown(string)}"
         )
-    if not string.isprintable() and (found := _UNPRINTABLE.search(string)):
+    if not string.isprintable() and (found := UNPRINTABLE.search(string)):
         raise InvalidInput(f"{argument} must be printable, but {shown(string)} has {found[0]!r}")
     return string
 

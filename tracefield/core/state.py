@@ -102,9 +102,6 @@ class State:
         """Mission time just after event `seq`."""
         return self._tick_times[bisect.bisect_right(self._tick_seqs, seq) - 1]
 
-    def is_erased(self, seq: int) -> bool:
-        return self.purged or seq in self.erased
-
     def finished_nodes(self) -> Mask:
         """By row, whether a claim on that node has been finished. Do not write to it."""
         revision, counted, mask = self._finished

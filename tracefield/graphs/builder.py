@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracefield.core import limits
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput, LimitExceeded
-from tracefield.texts.names import NAME_RULE, are_names, counted, shown, some
+from tracefield.texts.names import NAME_RULE, are_names, counted, some
 
 Progress = Callable[[int, int], object]
 

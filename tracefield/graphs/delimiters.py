@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput
 from tracefield.graphs.column_names import end_columns
-from tracefield.texts.names import shown, some
+from tracefield.texts.names import some
 
 SPACE = " "  # stands for any run of spaces and tabs
 

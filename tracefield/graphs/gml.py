@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tracefield.core.checks import shown
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.graphs.grammar import parse_file
-from tracefield.texts.names import are_names, shown
+from tracefield.texts.names import are_names
 
 _ENTITY = re.compile(r"&#?\w{1,32};")
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from tracefield.core import limits
+from tracefield.core.checks import shown
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.texts.files import open_text, too_deep
-from tracefield.texts.names import shown
 
 _TOKENS_PER_REPORT = 20_000
 

@@ -5,10 +5,11 @@ from typing import IO, Any
 from xml.parsers import expat
 
 from tracefield.core import limits
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.texts.files import open_bytes, open_text, too_deep
-from tracefield.texts.names import counted, shown
+from tracefield.texts.names import counted
 
 _CHUNK = 2**20
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tracefield.core.checks import shown
 from tracefield.graphs.builder import GraphBuilder
-from tracefield.texts.names import find_key, plain, shown, some
+from tracefield.texts.names import find_key, plain, some
 
 _NODE_LISTS = ("nodes", "vertices")
 _EDGE_LISTS = ("edges", "links", "arcs", "relationships", "connections", "dependencies")

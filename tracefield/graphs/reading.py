@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput
 from tracefield.graphs.builder import GraphBuilder, ImportedGraph, Progress
 from tracefield.graphs.documents import load_document
@@ -17,7 +18,6 @@ from tracefield.graphs.table import read_table
 from tracefield.graphs.table_layout import TableOptions
 from tracefield.graphs.tasks import read_tasks
 from tracefield.texts.files import as_path, quoted
-from tracefield.texts.names import shown
 
 _FOLDER_FORMATS = ("python", "tree")
 _TABLE_FORMATS = ("csv", "tsv", "edgelist")

@@ -8,6 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
+from tracefield.core.checks import shown
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.graphs.delimiters import (
     SPACE,
@@ -18,7 +19,7 @@ from tracefield.graphs.delimiters import (
 )
 from tracefield.graphs.table_layout import NUMBER, Layout, Row, TableOptions, find_layout
 from tracefield.texts.files import open_text
-from tracefield.texts.names import counted, shown, some
+from tracefield.texts.names import counted, some
 
 _SAMPLE_LINES = 500
 # Under the garbage collector's threshold, so that it never scans the rows.

@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.graphs.column_names import could_be_ids, end_columns, is_common_heading
 from tracefield.graphs.delimiters import SPACE, is_comment
-from tracefield.texts.names import plain, shown, some
+from tracefield.texts.names import plain, some
 
 NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?")
 

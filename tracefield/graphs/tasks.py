@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from tracefield.core.checks import shown
 from tracefield.graphs.builder import GraphBuilder
-from tracefield.texts.names import find_key, plain, shown, some
+from tracefield.texts.names import find_key, plain, some
 
 _SURE_LISTS = ("tasks", "jobs", "services")
 _LISTS = (*_SURE_LISTS, "steps", "issues", "items", "nodes", "stages", "todos")

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput
 from tracefield.files import Draft
 from tracefield.graphs.reading import FORMAT_OF_SUFFIX
 from tracefield.texts.files import as_path, quoted
-from tracefield.texts.names import shown
 
 Snapshot = Mapping[str, Any]
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracefield.core import limits
+from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput, LimitExceeded
-from tracefield.texts.names import NAME_RULE, are_names, find_key, shown, some
+from tracefield.texts.names import NAME_RULE, are_names, find_key, some
 
 _TEXT_KEYS = (
     "text",

@@ -6,12 +6,9 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 # Control codes, marks that reorder what follows them, and what cannot be encoded.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -101,15 +98,7 @@ def _cell(value: Any) -> str:
 
 @contextlib.contextmanager
 def progress(description: str) -> Iterator[Callable[[int, int], None]]:
-    """One bar, as a function to call with how much is done and how much there is."""
-    with progress_bars() as bars:
-        task = bars.add_task(description, total=None)
-        yield lambda done, total: bars.update(task, completed=done, total=total)
-
-
-@contextlib.contextmanager
-def progress_bars() -> Iterator["Progress"]:
-    """On standard error, and only if that is a terminal. Descriptions are shown as plain text."""
+    """A bar on standard error, if that is a terminal. Call the result with (done, total)."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -122,4 +111,5 @@ def progress_bars() -> Iterator["Progress"]:
         disable=not sys.stderr.isatty(),
         redirect_stdout=sys.stdout.isatty(),
     ) as bars:
-        yield bars
+        task = bars.add_task(description, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
