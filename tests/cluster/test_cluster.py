@@ -97,7 +97,7 @@ def test_a_stuck_migration_is_named_and_writes_nothing(cluster, client, embedder
         cluster.migrate("stuck", try_a_write, lambda: seqs.append(mission.seq))
     assert refusals
     assert all("moving these keys" in refusal for refusal in refusals)
-    assert mission.seq == seqs[0] == mission.medium.time + 1
+    assert mission.seq == seqs[0] == mission.replay().medium.time + 1
 
 
 def test_a_unix_socket_to_a_cluster_is_refused(cluster):

@@ -39,7 +39,7 @@ def test_mission_time_is_the_time_elapsed_however_many_schedulers_run(url, clien
             stack.enter_context(running_worker(url)).lease.covers = lambda mission_id: True
         mission = client.start("the goal", id="m", tick_seconds=0.1)
         if schedulers:
-            eventually(lambda: mission.medium.time >= 5)
+            eventually(lambda: mission.replay().medium.time >= 5)
         for n in range(10):
             time.sleep(0.07)
             mission.field.inject(f"finding {n}")
@@ -49,14 +49,14 @@ def test_mission_time_is_the_time_elapsed_however_many_schedulers_run(url, clien
         units += event.data["units"] if event.kind == "tick" else 0
         elapsed = (event.at - first.at) / 0.1
         assert units in {math.floor(elapsed - 1e-4), math.floor(elapsed + 1e-4)}
-    assert mission.medium.time == units >= 7
+    assert mission.replay().medium.time == units >= 7
 
 
 def test_a_deposit_made_after_an_outage_is_not_aged_by_it(mission, raw, tick):
     let_pass(raw, 10 * MINUTE)
     trace = mission.medium.deposit("n", "a", 1.0)
     tick()
-    assert trace.created_at == mission.medium.time == 60
+    assert trace.created_at == mission.replay().medium.time == 60
     assert mission.medium.sense("n") == {"n": 1.0}
 
 
@@ -66,12 +66,12 @@ def test_an_idle_missions_log_stops_growing_and_the_pause_is_never_made_up(missi
     assert tick() is None
     seq = mission.seq
     let_pass(raw, 60 * MINUTE)
-    assert (tick(), mission.seq, mission.medium.time) == (None, seq, 15 * MINUTE / UNIT)
+    assert (tick(), mission.seq, mission.replay().medium.time) == (None, seq, 15 * MINUTE / UNIT)
     mission.medium.deposit("n", "a")
     assert 0 < tick() <= UNIT
     let_pass(raw, 3 * UNIT)
     tick()
-    assert mission.medium.time == 15 * MINUTE / UNIT + 3
+    assert mission.replay().medium.time == 15 * MINUTE / UNIT + 3
 
 
 def test_a_query_that_reinforces_nothing_does_not_keep_a_mission_ageing(mission, raw, tick):
@@ -91,7 +91,7 @@ def test_a_pending_deadline_keeps_a_mission_ticking_for_a_day_at_most(
     mission.medium.deposit("n", "a", deadline=deadline)
     mission.field.inject("a later write does not forget the deadline")
     let_pass(raw, 7 * 24 * 60 * MINUTE)
-    assert (tick(), mission.medium.time) == (None, stops_at)
+    assert (tick(), mission.replay().medium.time) == (None, stops_at)
 
 
 def test_no_tick_comes_without_auto_tick_or_after_completion(client, mission, raw, tick):
@@ -106,8 +106,8 @@ def test_a_worker_ticks_a_resting_mission_again_after_its_next_change(url, clien
     mission = client.start("the goal", id="m", tick_seconds=0.1)
     let_pass(raw, 60 * MINUTE)
     with running_worker(url):
-        eventually(lambda: mission.medium.time == 9000)
+        eventually(lambda: mission.replay().medium.time == 9000)
         time.sleep(0.6)
         assert mission.seq == 2
         mission.field.inject("a change")
-        eventually(lambda: mission.medium.time >= 9003)
+        eventually(lambda: mission.replay().medium.time >= 9003)
