@@ -12,6 +12,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean, stdev
 
+import numpy as np
+
 import tracefield
 from benchmarks import evidence
 from tracefield.graphs import read_graph
@@ -20,6 +22,9 @@ AGENTS = [f"agent-{number}" for number in range(8)]
 FAULTY_SHARE = 0.1
 FOUND_SHARE = 0.8
 INSPECTION_SECONDS = 0.02
+# On a larger graph than this, too few samples would agree with what has been seen.
+INFORMED_NODES = 50
+INFORMED_SAMPLES = 100_000
 
 
 def neighbours_in(path):
@@ -77,6 +82,26 @@ def search(client, path, neighbours, place_faults, seed):
         found = itertools.accumulate(node in faults for node in inspections(mission, faults))
         count = next(count for count, so_far in enumerate(found, 1) if so_far == needed)
     return count, needed * (len(neighbours) + 1) / (len(faults) + 1)
+
+
+def informed_searches(neighbours, seeds):
+    """Inspections by a search that knows how the clusters are made, to show what a graph allows.
+
+    Each round it takes the likeliest nodes, among sample missions that agree with all it has seen.
+    """
+    draw, nodes = random.Random("samples"), list(neighbours)
+    fault_sets = (clustered_faults(neighbours, draw) for _ in range(INFORMED_SAMPLES))
+    samples = np.array([[node in faults for node in nodes] for faults in fault_sets])
+    for seed in seeds:
+        faults = clustered_faults(neighbours, random.Random(seed))
+        truth, agreeing, order = np.array([node in faults for node in nodes]), samples, []
+        while len(order) < len(nodes):
+            likelihood = agreeing.sum(axis=0) + samples.mean(axis=0)
+            likelihood[order] = -1
+            chosen = np.argsort(-likelihood)[: min(len(AGENTS), len(nodes) - len(order))]
+            agreeing = agreeing[(agreeing[:, chosen] == truth[chosen]).all(axis=1)]
+            order += chosen.tolist()
+        yield int(truth[order].cumsum().searchsorted(math.ceil(FOUND_SHARE * len(faults)))) + 1
 
 
 def rounds_to_reach(client, path, neighbours, seed):
@@ -137,19 +162,22 @@ def main():
     searches, teams, gains = [], [], {clustered_faults: [], even_faults: []}
     with evidence.redis_and_client() as (server, client):
         for path, neighbours in graphs.items():
-            seeds, row = range(20 if len(neighbours) < 1000 else 5), []
+            seeds, row = range(100 if len(neighbours) < 1000 else 20), []
             for place_faults, gain in gains.items():
                 runs = [search(client, path, neighbours, place_faults, seed) for seed in seeds]
                 counts, blind = [count for count, _ in runs], runs[0][1]
                 gain.append(blind / fmean(counts))
                 error = stdev(counts) / math.sqrt(len(counts))
                 row += f"{fmean(counts):,.0f} ± {error:.0f}", f"{gain[-1]:.2f}"
-            searches.append([path.name, f"{len(neighbours):,}", f"{blind:,.0f}", *row])
+            informed = ""
+            if len(neighbours) <= INFORMED_NODES:
+                informed = f"{blind / fmean(informed_searches(neighbours, seeds)):.2f}"
+            searches.append([path.name, f"{len(neighbours):,}", f"{blind:,.0f}", *row, informed])
             rounds = [rounds_to_reach(client, path, neighbours, seed) for seed in range(5)]
             means = [f"{fmean(half):.1f}" for half in zip(*rounds, strict=True)]
             teams.append([path.name, *race(server, client, path, neighbours), *means])
     columns = ["graph", "nodes", "blind", "clustered", "blind ÷ clustered", "even", "blind ÷ even"]
-    evidence.print_table(columns, searches)
+    evidence.print_table([*columns, "blind ÷ informed"], searches)
     columns = ["graph", "inspected", "twice", "for each agent", "taken over", "verifies"]
     evidence.print_table([*columns, "round, with a deadline", "round, without"], teams)
     if options.chart:

@@ -9,6 +9,9 @@ from tracefield.core.state import State
 
 # Agents that only climb gradients crowd together, so some choices are made blind.
 _EXPLORING_SHARE = 0.1
+# A blind choice is the best connected of this many draws: what an agent finds there, and the
+# trace that it leaves, bear on the most work that is still open.
+_DRAWS = 32
 
 
 def hottest(levels: Floats, count: int) -> Rows:
@@ -35,7 +38,8 @@ def choose_node(state: State, agent_id: str, at: int, near: int | None) -> str |
     if draw.random() >= _EXPLORING_SHARE:
         levels = state.medium.damped(rows)
         rows = rows[levels == levels.max()]
-    return graph.nodes[int(rows[int(draw.random() * len(rows))])]
+    drawn = dict.fromkeys(draw.choices(rows, k=_DRAWS))
+    return graph.nodes[max(drawn, key=lambda row: np.count_nonzero(free[graph.neighbours(row)]))]
 
 
 def _nearest(state: State, free: Mask, near: int) -> Rows:
