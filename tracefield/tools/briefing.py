@@ -16,7 +16,8 @@ from tracefield.core import checks
 from tracefield.core.events import Read, pattern_number
 from tracefield.core.payloads import content_of
 from tracefield.log.stream import Request
-from tracefield.tools.wording import counted, duration, label, most_that_fit, quoted
+from tracefield.texts.names import counted
+from tracefield.tools.wording import duration, label, most_that_fit, quoted
 from tracefield.transport.steps import Steps
 
 DEFAULT_TOKENS = 1500

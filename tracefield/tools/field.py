@@ -6,9 +6,10 @@ from tracefield.client import injecting, querying
 from tracefield.client.calls import Call
 from tracefield.client.field import Field
 from tracefield.core import checks
+from tracefield.texts.names import counted
 from tracefield.tools import briefing
 from tracefield.tools.declaring import Binding, tool
-from tracefield.tools.wording import counted, label, most_that_fit, quoted
+from tracefield.tools.wording import label, most_that_fit, quoted
 from tracefield.transport.steps import Steps, work
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from tracefield.client.medium import MissionMedium
 from tracefield.core import checks, limits
 from tracefield.core.state import State
+from tracefield.texts.names import counted
 from tracefield.tools.declaring import Binding, tool
-from tracefield.tools.wording import counted, label, most_that_fit, quoted
+from tracefield.tools.wording import label, most_that_fit, quoted
 from tracefield.transport.steps import Steps
 
 NodeId = Annotated[str, "A node of the mission's graph, such as a file or a task."]

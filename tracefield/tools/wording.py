@@ -39,10 +39,6 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def most_that_fit(total: int, render: Callable[[int], str], max_tokens: int) -> int:
     """How many of `total` items `render` can show in the budget. The work follows the budget."""
 
