@@ -77,6 +77,67 @@ def test_a_new_mission_with_the_same_id_gets_nothing_of_the_old(server, client, 
     assert Outbox(client.start("another goal", id="m")).deliver() == 0
 
 
+ENDINGS = {
+    "delete": lambda client, mission, _: client.delete(mission.id),
+    "purge": lambda _, mission, __: mission.complete(purge=True),
+    "move": lambda _, mission, folder: mission.export(folder / "m.tracefield", delete=True),
+}
+
+
+def keep_during_an_outage(server, mission, *texts):
+    outbox = Outbox(mission)
+    server.kill()
+    for text in texts:
+        outbox.share("a", text)
+    server.start()
+    assert kept(outbox) == list(texts)
+    return outbox
+
+
+@pytest.fixture(params=["this machine", "another machine"])
+def is_elsewhere(request):
+    return request.param == "another machine"
+
+
+@pytest.mark.parametrize("end", ENDINGS.values(), ids=ENDINGS)
+def test_no_output_outlasts_its_missions_text(
+    server, client, mission, tmp_path, monkeypatch, caplog, end, is_elsewhere
+):
+    outbox = keep_during_an_outage(server, mission, "secret")
+    if is_elsewhere:
+        monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path))
+    end(client, mission, tmp_path)
+    assert kept(outbox) == ["secret"] * is_elsewhere
+    outbox.share("a", "late")
+    assert not outbox.folder.exists()
+    assert "deleted or purged" in caplog.text
+
+
+@pytest.mark.parametrize("by_event", [False, True])
+def test_erased_text_is_not_kept_and_does_not_come_back(
+    server, mission, tmp_path, monkeypatch, by_event, is_elsewhere
+):
+    secret = mission.field.inject("caf\u00e9 secret")
+    outbox = keep_during_an_outage(server, mission, "cafe\u0301 secret", "other")
+    if is_elsewhere:
+        monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path))
+    if by_event:
+        mission.erase(secret.seq)
+    else:
+        mission.field.erase(secret.id)
+    assert len(kept(outbox)) == 1 + is_elsewhere
+    assert (outbox.deliver(), kept(outbox)) == (1, [])
+    assert {pattern.text for pattern in mission.field.patterns()} == {"the goal", "other"}
+
+
+def test_a_text_that_no_pattern_can_have_is_kept_until_the_mission_goes(client, mission):
+    outbox = Outbox(mission)
+    outbox.share("a", "lone \ud800")
+    assert (outbox.deliver(), kept(outbox)) == (0, ["lone \ud800"])
+    client.delete("m")
+    assert kept(outbox) == []
+
+
 def test_with_nowhere_to_keep_it_the_error_carries_the_output(
     server, mission, tmp_path, monkeypatch
 ):

@@ -200,9 +200,9 @@ def test_an_erasure_that_could_not_rewrite_the_files_says_so_and_tries_again(era
             erase()
 
 
-@pytest.mark.parametrize("purge", [False, True])
+@pytest.mark.parametrize("way", ["erase", "purge", "move"])
 def test_it_has_left_the_embedded_servers_files_when_the_call_returns(
-    tmp_path, monkeypatch, embedder, purge
+    tmp_path, tmp_path_factory, monkeypatch, embedder, way
 ):
     def on_disk():
         return b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
@@ -215,10 +215,13 @@ def test_it_has_left_the_embedded_servers_files_when_the_call_returns(
             client.start("another mission about liquorice")
             client.projection("m").wait(60)
             assert b"marzipan" in on_disk()
-            mission.complete(purge=True) if purge else mission.field.erase(pattern.id)
+            if way == "move":
+                mission.export(tmp_path_factory.mktemp("out") / "m.tracefield", delete=True)
+            else:
+                mission.complete(purge=True) if way == "purge" else mission.field.erase(pattern.id)
             assert b"marzipan" not in on_disk()
             assert b"liquorice" in on_disk()
             embedded.stop()
-            assert mission.verify().ok
+            assert way == "move" or mission.verify().ok
     finally:
         embedded.stop()

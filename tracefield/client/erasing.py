@@ -1,13 +1,16 @@
 """Deleting payloads. The events stay, and one more records who erased what."""
 
+from functools import partial
+
 from tracefield.client.calls import Call
 from tracefield.client.handles import Handle, LiveHandle
 from tracefield.client.patterns import find_pattern
 from tracefield.core.errors import ServerError
-from tracefield.core.events import Erased
+from tracefield.core.events import Completed, Erased, pattern_id
 from tracefield.core.state import State
+from tracefield.embedded.kept_outputs import KeptOutputs
 from tracefield.log.stream import Request, for_lua
-from tracefield.transport.steps import Steps
+from tracefield.transport.steps import Steps, work
 
 
 def erase_pattern(handle: Handle, call: Call, id: str) -> Steps[int]:
@@ -29,20 +32,27 @@ def erase_payload(handle: Handle, call: Call, seq: int) -> Steps[int]:
     return _erase(handle, call, Erased(call.agent_id, None, seq), Request(erase=[seq]))
 
 
-def scrub(handle: Handle) -> Steps[None]:
-    if isinstance(handle, LiveHandle):
-        try:
-            yield from handle.stream.server.scrub()
-        except ServerError as error:
-            raise ServerError(
-                f"the erasure is in the log of {handle.name}, but may not have left the disk, so "
-                f"repeat the call: {error}"
-            ) from error
+def scrub(handle: Handle, event: Erased | Completed) -> Steps[None]:
+    """Take what `event` erased off this machine's disk."""
+    if not isinstance(handle, LiveHandle):
+        return
+    kept = KeptOutputs(handle.stream.incarnation)
+    try:
+        if isinstance(event, Completed):
+            yield from work(kept.discard)
+        elif event.pattern is not None:
+            yield from work(partial(kept.discard, pattern_id(event.pattern)))
+        yield from handle.stream.server.scrub()
+    except ServerError as error:
+        raise ServerError(
+            f"the erasure is in the log of {handle.name}, but may not have left the disk, so "
+            f"repeat the call: {error}"
+        ) from error
 
 
 def _erase(handle: Handle, call: Call, event: Erased, request: Request) -> Steps[int]:
     # A duty to erase does not end when the mission does.
     request.even_if_closed = True
     receipt = yield from handle.write(call, [(event, None)], request)
-    yield from scrub(handle)
+    yield from scrub(handle, event)
     return receipt.seq

@@ -97,5 +97,5 @@ class Mission(Recorded[Mode], Watching[Mode], Equipping[Mode]):
             request = Request(close=True, purge=purge, even_if_closed=True)
             yield from handle.write(call, [(event, None)], request)
         if purge:
-            yield from erasing.scrub(handle)
+            yield from erasing.scrub(handle, event)
         return (yield from handle.view(lambda state: Completion(state.seq, state.head.hex())))

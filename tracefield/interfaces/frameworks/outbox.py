@@ -2,24 +2,35 @@
 
 An exception in a hook fails the user's whole run, and a hook that waits stalls it. So an output
 that cannot be injected in time is kept in a file, with a warning, and sent again later.
+
+Erasing and deleting remove the files on their own machine. On any other, the next hook does.
 """
 
 import asyncio
 import json
 import logging
-import os
 import threading
-import time
 import uuid
 from concurrent.futures import Future
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tracefield import embedded
+from tracefield.client import injecting
+from tracefield.client.calls import ANONYMOUS
 from tracefield.client.field import Field
+from tracefield.client.patterns import Entry
 from tracefield.client.tasks import text_of
 from tracefield.core import checks
-from tracefield.core.errors import EmbeddingError, ServerError, TracefieldError, Unavailable
+from tracefield.core.errors import (
+    EmbeddingError,
+    InvalidInput,
+    NotFound,
+    ServerError,
+    TracefieldError,
+    Unavailable,
+)
+from tracefield.core.events import pattern_id, pattern_number
+from tracefield.core.state import State
+from tracefield.embedded.kept_outputs import REFUSED, WAITING, KeptOutputs
 from tracefield.transport.modes import Sync
 
 if TYPE_CHECKING:
@@ -27,7 +38,6 @@ if TYPE_CHECKING:
 
 WAIT_SECONDS = 12.0
 _MAY_PASS = (ServerError, EmbeddingError)
-_WAITING, _REFUSED = ".json", ".refused"
 
 logger = logging.getLogger("tracefield")
 
@@ -41,8 +51,8 @@ class Outbox:
     def __init__(self, mission: "Mission[Any]", wait_seconds: float = WAIT_SECONDS) -> None:
         self._mission = mission
         self._wait_seconds = checks.number("wait_seconds", wait_seconds, 0, 86_400, above=True)
-        # By incarnation, so that nothing reaches another mission that has the same id.
-        self.folder = embedded.home() / "outbox" / mission._handle.stream.incarnation
+        self._kept = KeptOutputs(mission._handle.stream.incarnation)
+        self.folder = self._kept.folder
 
     def share(self, agent_id: str, result: object) -> None:
         """Inject `result` unless it is empty, and then whatever was kept earlier."""
@@ -63,8 +73,9 @@ class Outbox:
 
     def deliver(self) -> int:
         """Inject the outputs that were kept, oldest first, each once. Returns how many."""
+        self._discard_erased()
         delivered = 0
-        for path in sorted(self.folder.glob(f"*{_WAITING}")):
+        for path in self._kept.waiting():
             try:
                 self._send(json.loads(path.read_bytes()))
                 path.unlink()
@@ -74,9 +85,26 @@ class Outbox:
             except _MAY_PASS:
                 raise
             except (TracefieldError, ValueError) as error:
-                refused = path.replace(path.with_suffix(_REFUSED))
+                refused = path.replace(path.with_suffix(REFUSED))
                 logger.warning("The output kept in %s was refused: %s", refused, error)
         return delivered
+
+    def _discard_erased(self) -> bool:
+        """Delete the kept text that the mission has erased. Returns whether that is all text."""
+        kept_ids = self._kept.pattern_ids()
+
+        def erased(state: State) -> list[str] | None:
+            return None if state.purged else [id for id in kept_ids if _is_erased(state, id)]
+
+        try:
+            erased_ids = Sync().run(self._mission._handle.read(erased))
+        except NotFound:
+            erased_ids = None
+        if erased_ids is None:
+            self._kept.discard()
+        for id in erased_ids or ():
+            self._kept.discard(id)
+        return erased_ids is None
 
     def _send(self, output: Output) -> None:
         arguments: dict[str, Any] = output
@@ -84,7 +112,12 @@ class Outbox:
 
     def _send_all(self, output: Output, sent: Future[None]) -> None:
         try:
-            self._send(output)
+            if self._discard_erased():
+                logger.warning(
+                    "%s, which is deleted or purged; it is dropped.", self._missing(output)
+                )
+            else:
+                self._send(output)
         except Exception as error:
             sent.set_exception(error)
             return
@@ -96,11 +129,9 @@ class Outbox:
 
     def _keep(self, output: Output, cause: BaseException) -> None:
         may_pass = isinstance(cause, _MAY_PASS)
-        name = f"{time.time_ns()}-{output['idempotency_key']}"
-        path = self.folder / (name + (_WAITING if may_pass else _REFUSED))
-        what = f"The output of {checks.shown(output['agent_id'])} is not in {self._mission!r}"
+        what, suffix = self._missing(output), WAITING if may_pass else REFUSED
         try:
-            _write_whole(path, json.dumps(output))
+            path = self._kept.keep(_pattern_id(output["text"]), json.dumps(output), suffix)
         except OSError as error:
             failure = Unavailable(
                 f"{what} ({cause}), and cannot be kept ({error}); set TRACEFIELD_HOME to a folder "
@@ -113,18 +144,24 @@ class Outbox:
         reason = cause.__cause__ if getattr(cause, "idempotency_key", None) else cause
         logger.warning("%s: %s. It is kept in %s; %s.", what, reason, path, fate)
 
+    def _missing(self, output: Output) -> str:
+        agent_id, mission_id = checks.shown(output["agent_id"]), self._mission.id
+        return f"The output of {agent_id} is not in mission {mission_id!r}"
+
 
 def handed_over(text: str | None, arguments: object) -> str:
     """The output of an agent that hands off: what it said, and what it gave the handoff."""
     return "\n\n".join(part for part in (text, text_of(arguments or None)) if part)
 
 
-def _write_whole(path: Path, text: str) -> None:
-    for folder in (path.parents[2], path.parents[1], path.parent):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    with partial.open("w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+def _pattern_id(text: str) -> str:
+    try:
+        content_hash = injecting.checked(Entry(text), ANONYMOUS, 1.0, []).event.content_hash
+    except InvalidInput:  # No pattern can have this text.
+        content_hash = bytes(32)
+    return pattern_id(pattern_number(content_hash))
+
+
+def _is_erased(state: State, id: str) -> bool:
+    row = state.field.rows.get(int(id, 16))
+    return row is not None and not state.field.patterns[row].payloads
