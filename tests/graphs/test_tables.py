@@ -62,6 +62,7 @@ def test_a_table_gives_the_same_graph_however_it_is_saved(read, links, content):
         "  1   2 0.5\n2 3 # the last\n",
         "Edges of the test graph\n1 2\n2 3\n",
         "Roads from north to south\n1 2\n2 3\n",
+        "#source target\n1 2\n2 3\n",
         "source target\n1 2\n2 3\n",
         "left right\n1 2\n2 3\n",
         "1,2\n2,3\n",
@@ -129,9 +130,68 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
     assert read("g.csv", content, **options).nodes == nodes
 
 
-def test_a_first_row_that_nothing_confirms_is_pointed_out(read):
-    assert "--header" in read("g.csv", "Quelle;Ziel\na;b\n").ignored[0]
-    assert read("g.csv", "a;b\nb;c\n").ignored == []
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Quelle;Ziel\na;b\n",
+        "boss,report\nann,bo\nbo,cy\n",
+        "Mentor,Mentee,Since\nAnn,Bo,May\nAnn,Cy,June\n",
+        "importer,imported\na/x.py,a/y.py\nb/x.py,b/y.py\n",
+        "起点,终点\n北京市,上海\n上海,广州\n",
+        "My team\n\nwho,whom\nann,bo\nbo,cy\n",
+    ],
+)
+def test_a_header_of_unusual_words_is_asked_about(read, content):
+    with pytest.raises(InvalidInput, match="in no other row; say with --header or --no-header"):
+        read("g.csv", content)
+    first_ids = content.replace(";", ",").split("\n\n")[-1].splitlines()[1].split(",")[:2]
+    assert read("g.csv", content, header=True).nodes[:2] == first_ids
+
+
+@pytest.mark.parametrize(
+    "content", ["ann,bo\ncy,di\ned,flo\n", "x,y\nc,d\nd,e\n", "n0,n5\nn1,n2\nn2,n3\n"]
+)
+def test_a_first_edge_like_the_others_is_kept_and_pointed_out(read, content):
+    graph = read("g.csv", content)
+    assert len(graph.edges) == 3
+    assert "--header" in graph.ignored[0]
+
+
+def test_any_later_row_confirms_the_first(read):
+    graph = read("g.csv", "Ann,Bo\n" + "".join(f"hub,n{n}\n" for n in range(2000)) + "hub,Bo\n")
+    assert (len(graph.edges), graph.ignored) == (2002, [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "#general #random\n#random #dev\n",
+        "#12 #13\n#13 #14\n",
+        "#12\t#13\n#13\t#14\n",
+        "#12 ann\n#13 bo\n",
+        "#general ann\nann bo\nbo cy\n",
+        "ann bo\n#general ann\nbo #general\n",
+        "%1 %2\n%2 %3\n",
+    ],
+)
+def test_an_edge_lists_ids_may_start_with_a_comment_mark(read, links, content):
+    expected = {"~".join(sorted(line.split())) for line in content.splitlines()}
+    assert links(read("g.edgelist", f"# A comment\n{content}")) == expected
+
+
+@pytest.mark.parametrize("content", ["#1 3\n1 2\n2 3\n", "a b\n#second part\nb c\n"])
+def test_a_row_that_may_be_commented_out_is_asked_about(read, content):
+    with pytest.raises(InvalidInput, match=r"an edge or a comment.*--delimiter"):
+        read("g.edgelist", content)
+    assert len(read("g.edgelist", content, delimiter="space").edges) == 3
+    assert len(read("g.edgelist", content.replace("#", "# ")).edges) == 2
+
+
+@pytest.mark.parametrize("comment", ["# 1 3", "#general", "#Nodes: 3", "#made by a crawl"])
+def test_a_comment_above_the_first_edge_is_named(read, comment):
+    graph = read("g.edgelist", f"{comment}\n1 2\n2 3\n")
+    assert graph.nodes == ["1", "2", "3"]
+    assert repr(comment) in graph.ignored[0]
 
 
 def test_an_adjacency_matrix_is_not_read_as_edges(read):

@@ -15,6 +15,7 @@ from tracefield.graphs.gml import read_gml
 from tracefield.graphs.graphml import read_graphml
 from tracefield.graphs.node_link import find_node_link, read_networkx, read_node_link
 from tracefield.graphs.table import read_table
+from tracefield.graphs.table_doubts import check_first_row, check_marked_rows
 from tracefield.graphs.table_layout import TableOptions
 from tracefield.graphs.tasks import read_tasks
 from tracefield.texts.files import as_path, quoted
@@ -82,6 +83,10 @@ def read_graph(
         raise graph.refusal(
             "", f"no nodes found when read as {format}; check the path and --format"
         )
+    if format == "edgelist" and delimiter is None:
+        check_marked_rows(imported, graph)
+    for row in table.unconfirmed:
+        check_first_row(row, imported, graph)
     return imported
 
 

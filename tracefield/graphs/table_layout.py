@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tracefield.core.checks import shown
@@ -20,17 +20,19 @@ _MISSING = {"", "na", "nan", "null", "none"}
 _NAME_THE_COLUMNS = "name the two with --source-column and --target-column"
 
 
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
 @dataclass(frozen=True)
 class TableOptions:
     source_column: str | int | None = None
     target_column: str | int | None = None
     header: bool | None = None
     delimiter: str | None = None
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+    # Filled by `find_layout`: a first row that it takes as an edge, with nothing to confirm that.
+    unconfirmed: list[Row] = field(default_factory=list, compare=False)
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,13 @@ def find_layout(
         if header is None:
             blank_lines = {row.line for row in sample if not any(row.cells)}
             first, *rest = _below_titles(rows, width, blank_lines)
-            if options.header or _is_unnamed_header(first, rest, graph):
+            if options.header or _is_unnamed_header(first, rest, options, graph):
                 header = first
     start = rows[0] if options.header is False else header or first
-    if titles := [" ".join(row.cells).strip() for row in rows if row.line < start.line]:
-        graph.ignored.append(f"Ignored the title rows above line {start.line}: {some(titles, 3)}.")
+    if skipped := [" ".join(row.cells).strip() for row in filled if row.line < start.line]:
+        graph.ignored.append(
+            f"Ignored the titles and comments above line {start.line}: {some(skipped, 3)}."
+        )
 
     if header is None:
         above = [row.cells for row in rows if row.line < start.line]
@@ -123,7 +127,7 @@ def _named_header(
             if options.header or not could_be_ids(*ends) or _heads_numbers(cells, below):
                 return Row(row.line, cells)
             if not any(map(NUMBER.fullmatch, cells)) and not re.search(r"[./]", "".join(ends)):
-                raise _header_or_edge(row, graph)
+                raise header_or_edge(row, graph)
     return None
 
 
@@ -165,7 +169,9 @@ def _below_titles(rows: list[Row], width: int, blank_lines: set[int]) -> list[Ro
     return rows
 
 
-def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool:
+def _is_unnamed_header(
+    first: Row, rest: list[Row], options: TableOptions, graph: GraphBuilder
+) -> bool:
     """Whether a first row without the usual names is a header all the same."""
     ids = {cell for row in rest for cell in row.cells[:2]}
     headings = first.cells[:2]
@@ -178,11 +184,9 @@ def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool
     # pandas heads unnamed columns with their numbers, and its index with nothing.
     by_pandas = headings == ["0", "1"] and not any(map(NUMBER.fullmatch, ids))
     if by_pandas or not headings[0] or all(map(is_common_heading, headings)):
-        raise _header_or_edge(first, graph)
+        raise header_or_edge(first, graph)
     if not any(map(NUMBER.fullmatch, headings)):
-        graph.ignored.append(
-            f"Took {some(headings)} in line {first.line} as an edge; if not, give --header."
-        )
+        options.unconfirmed.append(first)
     return False
 
 
@@ -196,10 +200,10 @@ def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
     return False
 
 
-def _header_or_edge(row: Row, graph: GraphBuilder) -> Exception:
+def header_or_edge(row: Row, graph: GraphBuilder, reason: str = "") -> Exception:
     return graph.refusal(
         f"line {row.line}",
-        f"{some(row.cells)} could be a header or an edge; say with --header or --no-header",
+        f"{some(row.cells)} could be a header or an edge{reason}; say with --header or --no-header",
     )
 
 
