@@ -29,11 +29,12 @@ class Scripted(BaseLLM):
         return replies.pop(0)
 
 
-with tracefield.connect() as client:
-    mission, llm = client.start("Audit the login service"), Scripted(model="scripted")
-    agents = [
-        Agent(role=role, goal="Audit", backstory="", llm=llm, tools=tools(mission, role))
-        for role in ("scout", "writer")
-    ]
-    tasks = [Task(description="Do your part.", expected_output="Text", agent=a) for a in agents]
-    Crew(agents=agents, tasks=tasks, task_callback=Tracefield(mission)).kickoff()
+llm = Scripted(model="scripted")
+
+mission = tracefield.connect().start("Audit the login service")
+agents = [
+    Agent(role=role, goal="Audit", backstory="", llm=llm, tools=tools(mission, role))
+    for role in ("scout", "writer")
+]
+tasks = [Task(description="Do your part.", expected_output="Text", agent=a) for a in agents]
+Crew(agents=agents, tasks=tasks, task_callback=Tracefield(mission)).kickoff()

@@ -14,17 +14,15 @@ class Scripted(GenericFakeChatModel):
 
 
 search = {"name": "field_query", "args": {"text": "session lifetime"}, "id": "call_1"}
-scripts = {
-    "scout": ["Sessions never expire."],
-    "writer": [AIMessage("", tool_calls=[search]), "Give sessions a lifetime."],
-}
+replies = ["Sessions never expire.", AIMessage("", tool_calls=[search]), "Give them a lifetime."]
+model = Scripted(messages=iter(replies))
 
-with tracefield.connect() as client:
-    mission = client.start("Audit the login service")
-    for name, script in scripts.items():
-        agent = create_agent(
-            Scripted(messages=iter(script)), middleware=[Tracefield(mission, name)]
-        )
-        for message in agent.invoke({"messages": "Do your part."})["messages"]:
-            if message.type == "tool":
-                print(message.content)
+mission = tracefield.connect().start("Audit the login service")
+scout = create_agent(model, middleware=[Tracefield(mission, "scout")])
+writer = create_agent(model, middleware=[Tracefield(mission, "writer")])
+scout.invoke({"messages": "Look for weaknesses."})
+result = writer.invoke({"messages": "Propose a fix."})
+
+for message in result["messages"]:
+    if message.type == "tool":
+        print(message.content)

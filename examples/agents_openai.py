@@ -9,13 +9,19 @@ from tracefield.interfaces.frameworks.openai_agents import Tracefield, tools
 set_tracing_disabled(True)
 hand_off = function_call("transfer_to_writer", {}, call_id="call_1")
 search = function_call("field_query", {"text": "session lifetime"}, call_id="call_2")
-scout_model = ScriptedModel([[assistant_message("Sessions never expire."), hand_off]])
-writer_model = ScriptedModel([[search], [assistant_message("Give sessions a lifetime.")]])
+model = ScriptedModel(
+    [
+        [assistant_message("Sessions never expire."), hand_off],
+        [search],
+        [assistant_message("Give them a lifetime.")],
+    ]
+)
 
-with tracefield.connect() as client:
-    mission = client.start("Audit the login service")
-    writer = Agent(name="writer", model=writer_model, tools=tools(mission))
-    scout = Agent(name="scout", model=scout_model, tools=tools(mission), handoffs=[writer])
-    for item in Runner.run_sync(scout, "Do your part.", hooks=Tracefield(mission)).new_items:
-        if item.type == "tool_call_output_item":
-            print(item.output)
+mission = tracefield.connect().start("Audit the login service")
+writer = Agent(name="writer", model=model, tools=tools(mission))
+scout = Agent(name="scout", model=model, tools=tools(mission), handoffs=[writer])
+result = Runner.run_sync(scout, "Look for weaknesses.", hooks=Tracefield(mission))
+
+for item in result.new_items:
+    if item.type == "tool_call_output_item":
+        print(item.output)

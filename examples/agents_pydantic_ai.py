@@ -13,10 +13,12 @@ replies = [
 ]
 model = FunctionModel(lambda messages, info: ModelResponse([replies.pop(0)]))
 
-with tracefield.connect() as client:
-    mission = client.start("Audit the login service")
-    for name in ("scout", "writer"):
-        agent = Agent(model, capabilities=[Tracefield(mission, name)])
-        for message in agent.run_sync("Do your part.").all_messages():
-            if message.parts[0].part_kind == "tool-return":
-                print(message.parts[0].content)
+mission = tracefield.connect().start("Audit the login service")
+scout = Agent(model, capabilities=[Tracefield(mission, "scout")])
+writer = Agent(model, capabilities=[Tracefield(mission, "writer")])
+scout.run_sync("Look for weaknesses.")
+result = writer.run_sync("Propose a fix.")
+
+for message in result.all_messages():
+    if message.parts[0].part_kind == "tool-return":
+        print(message.parts[0].content)

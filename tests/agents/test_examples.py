@@ -1,4 +1,6 @@
+import asyncio
 import importlib.util
+import json
 import os
 import re
 import subprocess
@@ -34,3 +36,22 @@ def test_the_writer_is_shown_the_scouts_finding(url, tmp_path, example, needs):
     )
     assert done.returncode == 0, done.stderr
     assert re.search(r'by "scout".*"Sessions never expire\."', done.stdout), done.stdout
+
+
+def test_the_manuals_mcp_settings_start_a_server(url):
+    pytest.importorskip("mcp_types")
+    import mcp
+
+    manual = (EXAMPLES.parent / "docs" / "agents.md").read_text("utf-8")
+    settings = json.loads(re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    server = mcp.StdioServerParameters(
+        **settings["mcpServers"]["tracefield"],
+        env=os.environ | {"TRACEFIELD_URL": url, "PATH": path},
+    )
+
+    async def ask():
+        async with mcp.Client(server) as host:
+            return await host.call_tool("field_query", {"text": "login"})
+
+    assert "Audit the login service" in asyncio.run(ask()).content[0].text
