@@ -1,7 +1,12 @@
+import importlib
 import json
+import pkgutil
+import re
 import shlex
 
 import pytest
+
+from tracefield.interfaces.cli import app, commands
 
 ESCAPES = "\x1b]0;title\x07 \x9b31m [bold]alarm[/bold] \u202eevil\rover"
 
@@ -86,6 +91,28 @@ def test_errors_are_one_message_and_a_non_zero_exit(cli, run):
     assert [info["seq"] for info in json.loads(cli("missions", "--json").stdout)] == [1]
 
 
+def test_the_help_lists_every_command_whole(cli):
+    listed = re.findall(r"^  ([a-z]+)  ", printed := cli("--help").stdout, re.MULTILINE)
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}")
+    assert sorted(listed) == sorted(app.cli.commands)
+    assert "..." not in printed.partition("Options:")[2]
+
+
+def test_a_dead_end_names_the_way_on(cli, run):
+    assert "tracefield graph" in cli("claim", "m", status=1).stderr
+    assert "no file 'typo.tracefield'" in cli("log", "typo.tracefield", status=1).stderr
+    run("complete")
+    assert "replay m --query" in cli("query", "m", "login", status=1).stderr
+
+
+def test_a_change_to_the_graph_is_made_once_for_its_key(cli, run):
+    for _ in range(2):
+        run("graph add", "--edge", "a", "b", "--idempotency-key", "add")
+        run("graph remove", "--node", "a", "--idempotency-key", "remove")
+    assert len(cli("log", "m", "--json").stdout.splitlines()) == 3
+
+
 def test_the_demo_reviews_a_tree_and_the_commands_that_it_offers_work(cli, client, tmp_path):
     (tmp_path / "config.py").write_text("def load(text):\n    return eval(text)\n")
     (tmp_path / "broken.py").write_text("def (:\n")
@@ -93,7 +120,7 @@ def test_the_demo_reviews_a_tree_and_the_commands_that_it_offers_work(cli, clien
         "import config\ntry:\n    run()\nexcept Exception:\n    pass\n"
     )
     printed = cli("demo", tmp_path).stdout
-    assert "3 modules, 1 imports" in printed
+    assert "3 modules, 1 import." in printed
     assert printed.count("equals the live state's") == 2
     answer = printed.partition("What could run untrusted input as code?")[2].splitlines()[1]
     assert "config.py: load() calls eval on line 2" in answer

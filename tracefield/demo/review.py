@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracefield import Client, Conflict, Hit, MediumConfig, Mission, Sync, TracefieldError
+from tracefield.texts.names import counted
 
 _STANDARD_PACKAGES = ("asyncio", "concurrent", "email", "http", "json", "logging", "urllib")
 _AGENTS = ("reviewer-1", "reviewer-2", "reviewer-3", "reviewer-4")
@@ -73,7 +74,8 @@ def run_review(
         client.delete(mission.id)
         raise
     announce(f"Mission {mission.id}: review {subject}.")
-    announce(f"Its medium is the import graph: {graph.nodes:,} modules, {graph.edges:,} imports.")
+    size = f"{counted(graph.nodes, 'module')}, {counted(graph.edges, 'import')}"
+    announce(f"Its medium is the import graph: {size}.")
     announce(f"{len(_AGENTS)} agents, each a process, claim modules and share what they find...")
 
     agents = {agent_id: AgentWork(agent_id) for agent_id in _AGENTS}
@@ -112,7 +114,8 @@ def _start(client: Client, goal: str) -> Mission[Sync]:
         try:
             return client.start(goal, id, medium=medium, auto_tick=False)
         except Conflict:
-            id, number = f"demo-{number + 1}", number + 1
+            number += 1
+            id = f"demo-{number}"
 
 
 def _reviews(mission_id: str, url: str | None, folder: Path) -> Iterator[tuple[str, int]]:

@@ -37,5 +37,5 @@ def some(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(first[:most]) + (" and more" if len(first) > most else "")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

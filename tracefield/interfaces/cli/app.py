@@ -13,8 +13,24 @@ from tracefield.interfaces.cli.output import printable
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
+_SECTIONS = {
+    "Missions": "demo start missions complete delete",
+    "The field": "inject query measure retract seed",
+    "The medium and claims": "graph deposit sense hotspots tick claim",
+    "Audit": "log replay explain rerank verify export import erase",
+    "Serving": "serve token mcp worker doctor stop",
+}
+
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """By topic, each with the whole of its first sentence."""
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
+                )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

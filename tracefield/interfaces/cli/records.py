@@ -9,6 +9,7 @@ import click
 import tracefield
 from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import open_mission
+from tracefield.texts.names import counted
 
 if TYPE_CHECKING:
     from tracefield import Event, Mission, Past, Sync
@@ -19,6 +20,11 @@ record_argument = click.argument("record", metavar="MISSION|FILE")
 def moment(text: str) -> float | str:
     """Unix seconds as a number, and anything else as it is, to be read as ISO 8601."""
     return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text) else text
+
+
+def seq_in(subject: str) -> int | None:
+    """The event that an argument names, if it is a number. A pattern's id has 16 digits."""
+    return int(subject) if re.fullmatch("[0-9]{1,15}", subject) else None
 
 
 def is_file(record: str) -> bool:
@@ -37,7 +43,14 @@ def is_file(record: str) -> bool:
 
 
 def open_record(record: str) -> "Mission[Sync] | Past[Sync]":
-    return tracefield.load(record) if is_file(record) else open_mission(record)
+    if is_file(record):
+        return tracefield.load(record)
+    try:
+        return open_mission(record)
+    except tracefield.NotFound as error:
+        if "." not in record:
+            raise
+        raise tracefield.NotFound(f"no file {record!r}, and {error}") from None
 
 
 def summary(event: "Event") -> str:
@@ -50,26 +63,30 @@ def summary(event: "Event") -> str:
             replaced = "".join(f" supersedes {id}" for id in data["supersedes"])
             subject = data["pattern"] + replaced
         case "query":
-            subject = f"{len(data['hits'])} hits for"
+            subject = f"{counted(len(data['hits']), 'hit')} for"
         case "read":
             subject = f"{data['pattern']} from character {data['start']} to {data['end']}"
         case "retract" | "erase":
             subject = data["pattern"] or f"event {data['target']}"
         case "add_graph":
-            subject = f"{data['nodes']} nodes, {data['edges']} edges"
+            subject = graph_size(data["nodes"], data["edges"])
         case "remove_graph":
-            subject = f"{len(data['nodes'])} nodes, {len(data['edges'])} edges"
+            subject = graph_size(len(data["nodes"]), len(data["edges"]))
         case "deposit":
             subject = f"{data['trace_type']} {data['intensity']:g} on {data['node_id']}"
         case "tick":
-            subject = f"{data['units']:g} units"
+            subject = f"time +{data['units']:g}"
         case "acquire" | "renew" | "release" | "finish":
             subject = data["resource"]
         case "complete":
             subject = "with purge" if data["purge"] else ""
         case _:
             subject = ""
-    return f"{subject} {text}".strip()
+    return f"{subject} {text}".strip() + (" (refused)" if data.get("refused") else "")
+
+
+def graph_size(nodes: int, edges: int) -> str:
+    return f"{counted(nodes, 'node')} and {counted(edges, 'edge')}"
 
 
 def print_section(title: str, columns: tuple[str, ...], rows: list[Any], most: int) -> None:

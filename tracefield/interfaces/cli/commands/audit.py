@@ -1,6 +1,5 @@
 """Verifying, exporting, importing and erasing."""
 
-import re
 import shutil
 import sys
 import tempfile
@@ -16,7 +15,8 @@ from tracefield.interfaces.cli.app import (
     mission_argument,
     open_mission,
 )
-from tracefield.interfaces.cli.records import open_record, record_argument
+from tracefield.interfaces.cli.records import open_record, record_argument, seq_in
+from tracefield.texts.names import counted
 
 
 @command()
@@ -27,8 +27,10 @@ def verify(record: str, expected_head: str | None) -> None:
     found = open_record(record).verify(expected_head)
     verdict = "OK" if found.ok else "DAMAGED"
     lines = [
-        f"{verdict}: checked {found.seq} events, {found.payloads_checked} payloads, "
-        f"{found.snapshots_checked} snapshots and {found.queries_checked} queries.",
+        f"{verdict}: checked {counted(found.seq, 'event')}, "
+        f"{counted(found.payloads_checked, 'payload')}, "
+        f"{counted(found.snapshots_checked, 'snapshot')} and "
+        f"{counted(found.queries_checked, 'query', 'queries')}.",
         *(f"  {problem}" for problem in found.problems),
     ]
     if found.payloads_erased or found.queries_unverifiable:
@@ -49,7 +51,7 @@ def verify(record: str, expected_head: str | None) -> None:
 @click.option("--output", "-o", "named_path", help="The path, if it is not an argument.")
 @click.option("--delete", is_flag=True, help="Then check the file, and delete the mission.")
 def export(mission_id: str, path: str | None, named_path: str | None, delete: bool) -> None:
-    """Write a mission to one file: PATH, MISSION.tracefield, or for - standard output."""
+    """Write a mission to one file. PATH is MISSION.tracefield by default, or - for a pipe."""
     path = path or named_path or f"{mission_id}.tracefield"
     if path == "-" and (delete or sys.stdout.isatty()):
         raise click.UsageError("give a path: - is for a pipe, and --delete must check a file")
@@ -60,8 +62,8 @@ def export(mission_id: str, path: str | None, named_path: str | None, delete: bo
     done = mission.export(path, delete=delete)
     output.report(
         done,
-        f"{'Moved' if delete else 'Exported'} {done.seq} events of {mission_id} to {path}. To "
-        f"show later that they are unchanged, keep this head elsewhere:\n{done.head}",
+        f"{'Moved' if delete else 'Exported'} {mission_id} up to event {done.seq} to {path}. To "
+        f"show later that it is unchanged, keep this head elsewhere:\n{done.head}",
     )
 
 
@@ -87,7 +89,7 @@ def import_(words: tuple[str, ...], mission_id: str | None, idempotency_key: str
         "head": mission.head(),
         "digest": mission.digest(),
     }
-    output.report(done, f"Imported {mission.id}: {done['seq']} events, head {done['head']}.")
+    output.report(done, f"Imported {mission.id} up to event {done['seq']}, head {done['head']}.")
 
 
 @command()
@@ -106,11 +108,13 @@ def erase(
     """Delete the text and vectors of a pattern or of one event, for good."""
     if (subject is None) == (seq is None):
         raise click.UsageError("name one pattern or one event")
-    if subject is not None and re.fullmatch("[0-9]{1,15}", subject):
-        seq = int(subject)
+    seq = seq if subject is None else seq_in(subject)
     mission = open_mission(mission_id)
     if seq is not None:
         erased, what = mission.erase(seq, agent_id, idempotency_key), f"the payload of event {seq}"
     else:
-        erased, what = mission.field.erase(subject or "", agent_id, idempotency_key), f"{subject}"
+        erased, what = (
+            mission.field.erase(subject or "", agent_id, idempotency_key),
+            f"pattern {subject}",
+        )
     output.report({"erased": seq or subject, "seq": erased}, f"Erased {what} in event {erased}.")

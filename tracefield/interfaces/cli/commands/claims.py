@@ -8,7 +8,7 @@ from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import command, key_option, mission_argument, open_mission
 
 if TYPE_CHECKING:
-    from tracefield import Sync
+    from tracefield import ClaimStatus, Sync
     from tracefield.client.claims import Claims
 
 
@@ -76,12 +76,19 @@ def _acquire(
         if output.wants_json():
             output.print_json(None)
         owner = None if resource is None else claims.get(resource)
-        taken = f"{resource!r} is {owner.status} by {owner.agent_id!r}" if owner else None
-        raise click.ClickException(output.printable(taken or "nothing is free to claim"))
+        raise click.ClickException(_why_not(resource, owner))
     output.report(
         {name: getattr(won, name) for name in ("resource", "agent_id", "token", "expires_at")},
         f"Claimed {won.resource} with token {won.token} until {output.clock_time(won.expires_at)}.",
     )
+
+
+def _why_not(resource: str | None, owner: "ClaimStatus | None") -> str:
+    if resource is None:
+        return "no node is free; add some with `tracefield graph`, or name a RESOURCE"
+    if owner is None or owner.status == "expired":
+        return f"{resource!r} was held a moment ago; try again"
+    return f"{resource!r} is {owner.status} by {owner.agent_id!r}"
 
 
 def _list(claims: "Claims[Sync]", resource: str | None) -> None:

@@ -1,6 +1,9 @@
 """A whole mission in one command."""
 
+import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,7 +60,7 @@ def _show(review: "Review") -> None:
         output.say(f"  event {check.seq}: digest {check.replayed[:16]} {verdict} the live state's")
 
     mission, asked = review.mission, review.answers[0]
-    output.say("\nExplore the mission:")
+    output.say("\nExplore the mission" + (", with the same --url:" if chosen_url() else ":"))
     for words in (
         ["query", mission, "what could run untrusted code?"],
         ["explain", mission, str(asked.seq)],
@@ -74,10 +77,6 @@ def _show(review: "Review") -> None:
 
 def _program() -> str:
     """How to call this command again, even from a virtual environment that is not activated."""
-    import os
-    import shutil
-    import sys
-
     own = Path(sys.executable).with_name("tracefield")
     if not own.exists():
         return f"{shlex.quote(sys.executable)} -m tracefield"

@@ -1,5 +1,6 @@
 """Explaining a query, a pattern or a node."""
 
+import dataclasses
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,13 @@ import click
 import tracefield
 from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import command
-from tracefield.interfaces.cli.records import open_record, print_section, record_argument, summary
+from tracefield.interfaces.cli.records import (
+    open_record,
+    print_section,
+    record_argument,
+    seq_in,
+    summary,
+)
 
 if TYPE_CHECKING:
     from tracefield import Event, NodeExplanation, PatternExplanation, QueryExplanation
@@ -32,14 +39,10 @@ def explain(record: str, subject: str | None, near_misses: int, top: int, **name
     if sum(value is not None for value in [subject, *named.values()]) != 1:
         raise click.UsageError("name one event, pattern or node")
     if subject is not None:
-        if re.fullmatch("[0-9a-f]{16}", subject):
-            named = {"pattern": subject}
+        if (seq := seq_in(subject)) is not None:
+            named = {"seq": seq}
         else:
-            named = (
-                {"seq": int(subject)}
-                if re.fullmatch("[0-9]{1,15}", subject)
-                else {"node_id": subject}
-            )
+            named = {"pattern" if re.fullmatch("[0-9a-f]{16}", subject) else "node_id": subject}
     found = open_record(record).explain(**named, near_misses=near_misses)
     if output.wants_json():
         output.print_json(found)
@@ -60,8 +63,6 @@ def explain(record: str, subject: str | None, near_misses: int, top: int, **name
 )
 def rerank(record: str, seq: int, classic: bool, settings: tuple[str, ...]) -> None:
     """Show what a recorded query would have found under other constants."""
-    import dataclasses
-
     mission = open_record(record)
     config = tracefield.FieldConfig.classic() if classic else mission.field.config
     known = [name for name, value in vars(config).items() if isinstance(value, float)]
@@ -142,5 +143,4 @@ def _show_node(found: "NodeExplanation", top: int) -> None:
 
 
 def _event_row(event: "Event") -> tuple[object, ...]:
-    what = summary(event) + (" (refused)" if event.data.get("refused") else "")
-    return event.seq, output.clock_time(event.at), event.kind, event.agent_id, what
+    return event.seq, output.clock_time(event.at), event.kind, event.agent_id, summary(event)

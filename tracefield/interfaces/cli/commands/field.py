@@ -1,7 +1,10 @@
 """Asking and correcting the field."""
 
+import dataclasses
+
 import click
 
+from tracefield.core.errors import MissionClosed
 from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import (
     agent_option,
@@ -36,9 +39,22 @@ def query(
 ) -> None:
     """Ask the field. Without TEXT, read the question from standard input."""
     question = text_or_input(text)
-    hits = open_mission(mission_id).field.query(
-        question, agent_id, top_k, tags, from_agents, include_archived, reinforce, idempotency_key
-    )
+    try:
+        hits = open_mission(mission_id).field.query(
+            question,
+            agent_id,
+            top_k,
+            tags,
+            from_agents,
+            include_archived,
+            reinforce,
+            idempotency_key,
+        )
+    except MissionClosed:
+        raise MissionClosed(
+            f"mission {mission_id!r} is complete, and a query would be written to its log; ask "
+            f"with `tracefield replay {mission_id} --query TEXT`"
+        ) from None
     output.report_table(
         {"seq": hits.seq, "archived": hits.archived, "hits": list(hits)},
         ("score", "pattern", "agent", "passage"),
@@ -53,8 +69,6 @@ def query(
 @mission_argument
 def measure(mission_id: str) -> None:
     """Show the field's stability and size."""
-    import dataclasses
-
     found = open_mission(mission_id).field.measure()
     values = dataclasses.asdict(found)
     output.report_table(found, list(values), [list(values.values())], "")

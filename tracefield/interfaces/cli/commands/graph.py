@@ -6,6 +6,10 @@ import click
 
 from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import cli, command, key_option, mission_argument, open_mission
+from tracefield.interfaces.cli.records import graph_size
+
+Nodes = tuple[str, ...]
+Edges = tuple[tuple[str, str], ...]
 
 
 @cli.group()
@@ -16,7 +20,11 @@ def graph() -> None:
 @command("import", graph)
 @mission_argument
 @click.argument("path")
-@click.option("--format", help="python, tree, csv, tsv, edgelist, graphml, gml, dot, json or yaml.")
+@click.option(
+    "--format",
+    help="python, tree, csv, tsv, edgelist, graphml, gml, dot, json, yaml, node-link or "
+    "tasks.  [default: by the suffix]",
+)
 @click.option("--source-column", help="For a table: a name, or a position from 1.")
 @click.option("--target-column", help="For a table: a name, or a position from 1.")
 @click.option("--header/--no-header", default=None, help="For a table: whether it has one.")
@@ -29,7 +37,7 @@ def import_(mission_id: str, path: str, include: tuple[str, ...], **options: Any
     medium = open_mission(mission_id).medium
     with output.progress("Reading") as progress:
         done = medium.import_graph(path, include=include or None, progress=progress, **options)
-    counts = f"{done.nodes:,} nodes and {done.edges:,} edges"
+    counts = graph_size(done.nodes, done.edges)
     summary = f"Imported {counts}." if done.changed else f"The medium has these {counts} already."
     output.report(done, "\n".join([summary, *done.ignored, *done.problems]))
 
@@ -44,19 +52,23 @@ def export(mission_id: str, path: str, format: str | None) -> None:
     output.report({"path": path}, f"Wrote {path}.")
 
 
-node_options = click.option("--node", "nodes", multiple=True, metavar="NODE")
-edge_options = click.option("--edge", "edges", multiple=True, nargs=2, metavar="NODE NODE")
+node_options = click.option("--node", "nodes", multiple=True, metavar="NODE", help="Repeatable.")
+edge_options = click.option(
+    "--edge", "edges", multiple=True, nargs=2, metavar="NODE NODE", help="Repeatable."
+)
 
 
 @command(group=graph)
 @mission_argument
 @node_options
 @edge_options
-def add(mission_id: str, nodes: tuple[str, ...], edges: tuple[tuple[str, str], ...]) -> None:
-    """Add nodes and edges, all or none."""
+@key_option
+def add(mission_id: str, nodes: Nodes, edges: Edges, idempotency_key: str | None) -> None:
+    """Add nodes and edges, all or none. An edge creates its missing nodes."""
     _require_some(nodes, edges)
     # A self-loop makes its node and no edge, so both kinds go in one event.
-    open_mission(mission_id).medium.add_edges([*((node, node) for node in nodes), *edges])
+    pairs = [*((node, node) for node in nodes), *edges]
+    open_mission(mission_id).medium.add_edges(pairs, idempotency_key)
     output.report({"nodes": nodes, "edges": edges}, "Added.")
 
 
@@ -64,19 +76,20 @@ def add(mission_id: str, nodes: tuple[str, ...], edges: tuple[tuple[str, str], .
 @mission_argument
 @node_options
 @edge_options
-def remove(mission_id: str, nodes: tuple[str, ...], edges: tuple[tuple[str, str], ...]) -> None:
+@key_option
+def remove(mission_id: str, nodes: Nodes, edges: Edges, idempotency_key: str | None) -> None:
     """Remove nodes, with their edges and traces, or else edges alone; all or none."""
     _require_some(nodes, edges)
     if nodes and edges:
         raise click.UsageError("remove nodes or edges, one kind at a time")
     medium = open_mission(mission_id).medium
     if nodes:
-        medium.remove_nodes(nodes)
+        medium.remove_nodes(nodes, idempotency_key)
     else:
-        medium.remove_edges(edges)
+        medium.remove_edges(edges, idempotency_key)
     output.report({"nodes": nodes, "edges": edges}, "Removed.")
 
 
-def _require_some(nodes: tuple[object, ...], edges: tuple[object, ...]) -> None:
+def _require_some(nodes: Nodes, edges: Edges) -> None:
     if not nodes and not edges:
         raise click.UsageError("give --node or --edge")

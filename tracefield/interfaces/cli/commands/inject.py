@@ -11,12 +11,12 @@ from tracefield.interfaces.cli import output
 from tracefield.interfaces.cli.app import (
     agent_option,
     command,
-    connect,
     key_option,
     mission_argument,
     open_mission,
     text_or_input,
 )
+from tracefield.interfaces.cli.records import open_record
 
 if TYPE_CHECKING:
     from tracefield.client.seeding import Seeded
@@ -82,11 +82,7 @@ def inject(
 @tag_option
 def seed(mission_id: str, source: str, tags: tuple[str, ...]) -> None:
     """Inject the live patterns of an earlier mission, or of an exported file."""
-    import tracefield
-
-    client = connect()
-    field = client.open(mission_id).field
-    earlier = tracefield.load(source) if os.path.isfile(source) else client.open(source)
+    field, earlier = open_mission(mission_id).field, open_record(source)
     with output.progress("Seeding") as progress:
         seeded = field.seed(earlier, tags, progress=progress)
     _report(seeded)

@@ -20,7 +20,7 @@ node_argument = click.argument("node_id", metavar="NODE")
 @mission_argument
 @node_argument
 @agent_option
-@click.option("--intensity", default=1.0, show_default=True)
+@click.option("--intensity", default=1.0, show_default=True, help="How strong a trace.")
 @click.option(
     "--type",
     "--trace-type",
@@ -41,7 +41,7 @@ def deposit(mission_id: str, **arguments: Any) -> None:
     trace = open_mission(mission_id).medium.deposit(**arguments)
     output.report(
         trace,
-        f"Left a {trace.trace_type} trace of {trace.intensity:g} on {trace.node_id} "
+        f"Deposited {trace.trace_type} of intensity {trace.intensity:g} on {trace.node_id} "
         f"in event {trace.seq}.",
     )
 

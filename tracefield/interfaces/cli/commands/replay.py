@@ -69,7 +69,7 @@ def _show_state(past: "Past[Sync]", top: int) -> None:
 def _show_changes(changes: "Changes", top: int) -> None:
     output.report(
         changes,
-        f"From event {changes.since} to {changes.seq}: {changes.time_passed:g} units of time, "
+        f"From event {changes.since} to {changes.seq}: time +{changes.time_passed:g}, "
         f"nodes +{len(changes.nodes_added)} -{len(changes.nodes_removed)}, "
         f"edges +{len(changes.edges_added)} -{len(changes.edges_removed)}",
     )
