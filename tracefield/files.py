@@ -1,10 +1,10 @@
-"""Opening an export file, and writing one so that its path never holds a part of it."""
+"""Opening an export file, and writing any file so that its path never holds a part of it."""
 
 import contextlib
 import os
 import tempfile
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from tracefield.core import checks
 from tracefield.core.errors import InvalidInput
@@ -26,7 +26,10 @@ def open_to_read(path: ExportPath | BinaryIO) -> tuple[BinaryIO, str, bool]:
 
 
 class Draft:
-    """A hidden file beside `path`, which only its owner can read, until `keep` renames it."""
+    """A hidden file beside `path`, which only its owner can read, until `keep` renames it.
+
+    Leaving its `with` block without that deletes it.
+    """
 
     def __init__(self, path: ExportPath) -> None:
         if not isinstance(path, str | os.PathLike):
@@ -55,7 +58,10 @@ class Draft:
                 finally:
                     os.close(folder)
 
-    def discard(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         with contextlib.suppress(OSError):
             self._file.close()
         with contextlib.suppress(OSError):

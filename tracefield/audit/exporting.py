@@ -101,11 +101,8 @@ def write_export(source: Source, upto: int | None, path: ExportPath) -> Steps[Ex
 
 
 def _write(exporter: Exporter, path: ExportPath) -> Steps[Export]:
-    draft = Draft(path)
-    try:
+    with Draft(path) as draft:
         while exporter.result is None:
             yield from work(partial(draft.write, (yield from exporter.chunk())))
         yield from work(draft.keep)
-    finally:
-        draft.discard()
     return exporter.result

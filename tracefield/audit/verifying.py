@@ -4,6 +4,7 @@ A live log is checked as it stood when the call began.
 """
 
 import re
+from contextlib import suppress
 from functools import partial
 
 from tracefield.audit.blocks import read_block
@@ -47,9 +48,11 @@ def verify(
             _check_meta(meta, survey, state)
         lingering = survey.lingering(state)
         if survey.unexplained(state):
-            yield from _catch_up(refolding)
+            # A payload that is gone may have been erased by an event later than those checked.
+            with suppress(DamagedLog):
+                yield from refolding.replica.advance()
         survey.report_payloads(survey.unexplained(refolding.replica.state), lingering)
-    is_vouched = expected is not None and _check_head(expected, survey, upto)
+    expected_at = None if expected is None else _check_head(expected, survey, upto)
     return Verification(
         ok=not problems,
         problems=sorted(problems, key=lambda problem: problem.first),
@@ -63,7 +66,7 @@ def verify(
         - len(survey.unexplained(refolding.replica.state)),
         snapshots_checked=refolding.snapshots_checked,
         snapshots_ignored=refolding.snapshots_ignored,
-        note=_note(chain.find(expected) if expected and is_vouched else None, survey, upto),
+        note=_note(expected_at, survey, upto),
     )
 
 
@@ -121,14 +124,6 @@ def _end_of_gap(source: Source, after: int, upto: int) -> Steps[int]:
     return after
 
 
-def _catch_up(refolding: Refolding) -> Steps[None]:
-    """A payload that is gone may have been erased by an event later than those checked."""
-    try:
-        yield from refolding.replica.advance()
-    except DamagedLog:
-        return
-
-
 def _check_meta(meta: dict[str, str], survey: Survey, state: State) -> None:
     if survey.started is None or not isinstance(survey.started.event, Started):
         return
@@ -139,18 +134,19 @@ def _check_meta(meta: dict[str, str], survey: Survey, state: State) -> None:
             survey.problems.add("meta", state.seq, state.seq, message)
 
 
-def _check_head(expected: bytes, survey: Survey, upto: int) -> bool:
+def _check_head(expected: bytes, survey: Survey, upto: int) -> int | None:
+    """The event that has the expected head, if any does."""
     chain = survey.chain
     if seq := chain.find(expected):
         chain.anchored_to = max(chain.anchored_to, seq)
-        return True
+        return seq
     if not any(problem.kind in ("changed", "missing") for problem in survey.problems):
         message = (
             "no event has the expected head, so the log's end was changed or cut, or the log was "
             "rewritten from an earlier event on, or the head is another mission's"
         )
         survey.problems.add("head", min(chain.anchored_to + 1, upto), upto, message)
-    return False
+    return None
 
 
 def _note(expected_at: int | None, survey: Survey, upto: int) -> str:

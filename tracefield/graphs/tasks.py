@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tracefield.core.checks import shown
+from tracefield.core.nearest import suggestion
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.texts.names import find_key, plain, some
 
@@ -173,16 +174,10 @@ def _resolve(
         return [name]
     parts = [name] if name in names else [part.strip() for part in name.split(",")]
     for part in parts:
-        if len(names.get(part, ())) != 1:
-            cause = "names several tasks; use an id" if part in names else "is not in the list"
-            raise graph.refusal(place, f"its dependency {shown(part)} {cause}{_hint(part, names)}")
+        dependency = f"its dependency {shown(part)}"
+        if part not in names:
+            hint = suggestion(part, list(names), "add it as a task")
+            raise graph.refusal(place, f"{dependency} is not in the list; {hint}")
+        if len(names[part]) > 1:
+            raise graph.refusal(place, f"{dependency} names several tasks; use an id")
     return [match for part in parts for match in names[part]]
-
-
-def _hint(name: str, names: dict[str, set[str]]) -> str:
-    from rapidfuzz import fuzz, process
-
-    if name in names:
-        return ""
-    nearest = process.extractOne(name, list(names), scorer=fuzz.ratio, score_cutoff=60)
-    return f"; did you mean {shown(nearest[0])}?" if nearest else "; add it as a task"

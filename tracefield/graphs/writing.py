@@ -32,13 +32,11 @@ def write_graph(
             f"cannot write {quoted(given)} as {shown(format or given.suffix)}; name it .graphml or "
             f".json, or give --format one of {', '.join(WRITE_FORMATS)}"
         )
-    draft, parts = Draft(given), _WRITERS[chosen](snapshot)
-    try:
+    parts = _WRITERS[chosen](snapshot)
+    with Draft(given) as draft:
         while chunk := "".join(islice(parts, _PARTS_PER_WRITE)):
             draft.write(chunk.encode())
         draft.keep()
-    finally:
-        draft.discard()
 
 
 def _levels(snapshot: Snapshot, node: str) -> dict[str, float]:
