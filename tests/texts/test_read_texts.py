@@ -104,3 +104,10 @@ def test_paths_without_text_are_refused(save, paths):
     save("a.json", '["a", "b"]')
     with pytest.raises(InvalidInput):
         read_texts(paths)
+
+
+def test_a_null_text_is_skipped_as_a_blank_one_is(tmp_path):
+    (tmp_path / "chat.jsonl").write_text('{"content": null}\n{"content": "Done."}\n')
+    texts = read_texts(tmp_path / "chat.jsonl")
+    assert [text.text for text in texts] == ["Done."]
+    assert "1 blank text" in texts.skipped[0]

@@ -6,7 +6,7 @@ from typing import Any
 from tracefield.core import limits
 from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput, LimitExceeded
-from tracefield.texts.names import NAME_RULE, are_names, find_key, some
+from tracefield.texts.names import NAME_RULE, are_names, find_key, plain, some
 
 _TEXT_KEYS = (
     "text",
@@ -51,12 +51,15 @@ def checked_text(
 
 
 def text_from_record(record: Any, place: str, unused_keys: set[str]) -> ImportedText | None:
-    """None for a blank text. Adds the record's keys that mean nothing here to `unused_keys`."""
+    """None for a blank or null text. Adds the keys that mean nothing here to `unused_keys`."""
     if not isinstance(record, dict):
         return None if _is_blank(record) else checked_text(place, record)
     meanings = (_TEXT_KEYS, ["key"], ["tags", "tag"], ["agentid", "agent"], ["strength"])
     keys = [find_key(record, names) for names in meanings]
     if keys[0] is None:
+        # As in a chat's record of a tool call.
+        if any(plain(key) in _TEXT_KEYS for key in record):
+            return None
         raise InvalidInput(f"{place} has no text among {some(record)}; put it under 'text'")
     unused_keys.update(key for key in record if key not in keys and record[key] is not None)
     return None if _is_blank(record[keys[0]]) else checked_text(place, *map(record.get, keys))
