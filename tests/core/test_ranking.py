@@ -9,10 +9,12 @@ import pytest
 from tracefield import FieldConfig
 from tracefield.core.events import Injected, pattern_number
 from tracefield.core.field import FieldState
+from tracefield.core.lexical import LexicalIndex
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import PatternPayload, digest_of
 from tracefield.core.ranking import Question, Ranker
-from tracefield.core.vectors import BLOCK, FEWEST_BLOCKS, VectorStore
+from tracefield.core.terms import terms_of
+from tracefield.core.vectors import FEWEST_ROWS, VectorStore
 
 
 def unit(vectors):
@@ -23,17 +25,18 @@ def unit(vectors):
 def test_the_rough_cosines_stay_within_their_bound(dim):
     draw = np.random.default_rng(dim)
     # Equal magnitudes make the largest integer products, and one outlier the coarsest steps.
-    kinds = [draw.normal(size=(BLOCK, dim)), draw.choice([-1.0, 1.0], (BLOCK, dim))]
-    vectors = unit(
-        np.concatenate([*kinds, draw.standard_cauchy((FEWEST_BLOCKS * BLOCK - 2 * BLOCK + 9, dim))])
-    )
+    kinds = [draw.normal(size=(FEWEST_ROWS, dim)), draw.choice([-1.0, 1.0], (FEWEST_ROWS, dim))]
+    vectors = unit(np.concatenate([*kinds, draw.standard_cauchy((150, dim))]))
     store = VectorStore(dim)
-    store.add(vectors)
-    for question in vectors[:: BLOCK // 2]:
+    for part in np.split(vectors, [100, 100, len(vectors) - 9]):
+        store.add(part)
+        cosines, error = store.cosines(vectors[0])
+        assert np.abs(cosines - store.matrix @ vectors[0]).max() <= error
+    for question in vectors[:: FEWEST_ROWS // 2]:
         cosines, error = store.cosines(question)
         assert np.abs(cosines - vectors @ question).max() <= error < 0.3
-    store.clear(BLOCK - 2, BLOCK + 2)
-    assert not store.cosines(vectors[0])[0][BLOCK - 2 : BLOCK + 2].any()
+    store.clear(FEWEST_ROWS - 2, FEWEST_ROWS + 2)
+    assert not store.cosines(vectors[0])[0][FEWEST_ROWS - 2 : FEWEST_ROWS + 2].any()
 
 
 @pytest.mark.parametrize("kept", ["serial", "haswell"])
@@ -84,7 +87,19 @@ def test_ranking_equals_scoring_everything_as_the_field_changes(seed):
         passages = np.flatnonzero(plain.eligible[index.owners])
         assert ranking.scores == plain.score(passages, index.vectors[passages])
         cosines = index.vectors.astype(float) @ question.vector.astype(float)
-        best = np.zeros(len(field.patterns))
-        np.maximum.at(best, index.owners, plain.similarity(cosines, plain.lexical))
+        best = plain.best_of(slice(None), plain.similarity(cosines, plain.lexical))
         assert ranking.archived == plain.count_held_back(best, ranking.scores)
         field.reinforce([score.pattern for score in ranking.scores[:3]], time)
+
+
+@pytest.mark.parametrize("likely", ["all", "some", "none"])
+def test_removed_passages_leave_the_terms_as_if_never_added(likely):
+    kept = [terms_of(text) for text in ("the cache is stale", "the the lock", "a stale lock")]
+    gone = [terms_of("the stale stale token"), terms_of("token cache")]
+    changed, fresh = LexicalIndex(), LexicalIndex()
+    changed.add([kept[0], *gone, *kept[1:]])
+    fresh.add(kept)
+    changed.remove(1, 3, {"all": b"".join(gone), "some": gone[1] + kept[1], "none": b""}[likely])
+    question = terms_of("the stale token cache")
+    first, *others = fresh.scores(question).tolist()
+    assert changed.scores(question).tolist() == [first, 0, 0, *others]

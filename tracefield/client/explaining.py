@@ -123,7 +123,7 @@ def explain_pattern(handle: LogHandle, id: str) -> Steps[PatternExplanation]:
         found = PatternExplanation(id, "retracted", None, None, *numbers, [], [], [], [])
         if field.source[row]:
             found.status = "archived" if field.archived(weights)[row] else "live"
-        return found, number, field.patterns[row].payloads[-1:], state.seq
+        return found, number, list(field.patterns[row].payloads[-1:]), state.seq
 
     found, number, refs, upto = yield from handle.read(standing, slow=True)
     content = next(iter((yield from handle.payloads(refs))), None)

@@ -53,7 +53,7 @@ def rank(
         by_row = {
             row: vectors
             for row, (seq, _) in refs.items()
-            if row in index.first and (vectors := fetched[seq]) is not None
+            if row in index.contents and (vectors := fetched[seq]) is not None
         }
         return answer(state, index, _ranking(ranker, by_row))
 
@@ -85,8 +85,7 @@ def _candidates(ranker: Ranker, neighbours: Neighbours, wanted: int) -> Mask | N
     chosen: Mask = (near | unprojected) & (eligible | ranker.held_back)
     # No other passage is nearer than the farthest neighbour, which bounds what it can score.
     cosines = np.full(len(ranker.lexical), neighbours.lowest_cosine)
-    bounds = np.zeros(count)
-    np.maximum.at(bounds, ranker.index.owners, ranker.similarity(cosines, ranker.lexical))
+    bounds = ranker.best_of(slice(None), ranker.similarity(cosines, ranker.lexical))
     chosen[hottest(bounds * bounds * ranker.weights * (eligible & ~chosen), wanted)] = True
     return chosen
 
@@ -101,6 +100,4 @@ def _ranking(ranker: Ranker, by_row: dict[int, Vectors]) -> Ranking:
     eligible = ranker.eligible[owners]
     scores = ranker.score(passages[eligible], vectors[eligible])
     similarity = ranker.similarity(vectors @ ranker.question.vector, ranker.lexical[passages])
-    best = np.zeros(len(ranker.weights))
-    np.maximum.at(best, owners, similarity)
-    return Ranking(scores, ranker.count_held_back(best, scores))
+    return Ranking(scores, ranker.count_held_back(ranker.best_of(passages, similarity), scores))

@@ -9,7 +9,7 @@ from tracefield.core.errors import InvalidInput, NotFound
 from tracefield.core.events import pattern_id, pattern_number
 from tracefield.core.field import FieldState
 from tracefield.core.nearest import suggestion
-from tracefield.core.payloads import PatternPayload, Score
+from tracefield.core.payloads import Content, Score
 
 _PATTERN_ID = re.compile("[0-9a-f]{16}")
 
@@ -81,7 +81,7 @@ class Hits(list[Hit]):
 
 
 def _identity(
-    field: FieldState, row: int, content: PatternPayload
+    field: FieldState, row: int, content: Content
 ) -> tuple[
     str, str, str | None, str, tuple[str, ...], tuple[str, ...], str, float, int, str | None
 ]:
@@ -101,9 +101,7 @@ def _identity(
     )
 
 
-def stored_pattern(
-    field: FieldState, row: int, content: PatternPayload, weight: float
-) -> StoredPattern:
+def stored_pattern(field: FieldState, row: int, content: Content, weight: float) -> StoredPattern:
     return StoredPattern(
         *_identity(field, row, content),
         weight,
@@ -112,7 +110,7 @@ def stored_pattern(
     )
 
 
-def hit_for(field: FieldState, score: Score, content: PatternPayload) -> Hit:
+def hit_for(field: FieldState, score: Score, content: Content) -> Hit:
     return Hit(
         *_identity(field, field.rows[score.pattern], content),
         score.weight,

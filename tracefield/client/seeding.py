@@ -146,7 +146,7 @@ def _live_patterns(
                 pattern.contributors[0],
                 pattern.content_hash,
                 field.injected_strength.item(row),
-                list(dict.fromkeys(pattern.tags + extra_tags)),
+                list(dict.fromkeys([*pattern.tags, *extra_tags])),
                 [],
                 f"{mission_id}/{pattern.content_hash.hex()[:16]}",
             )

@@ -38,7 +38,7 @@ def choose_node(state: State, agent_id: str, at: int, near: int | None) -> str |
     if draw.random() >= _EXPLORING_SHARE:
         levels = state.medium.damped(rows)
         rows = rows[levels == levels.max()]
-    drawn = dict.fromkeys(draw.choices(rows, k=_DRAWS))
+    drawn = dict.fromkeys(int(rows[n]) for n in draw.choices(range(len(rows)), k=_DRAWS))
     return graph.nodes[max(drawn, key=lambda row: np.count_nonzero(free[graph.neighbours(row)]))]
 
 

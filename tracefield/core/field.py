@@ -4,6 +4,7 @@ Their text and vectors are payloads and live in `passages`, so erasing them chan
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from tracefield.core.arrays import Floats, Mask, from_bytes, to_bytes, with_room
 from tracefield.core.config import FieldConfig
 from tracefield.core.events import Injected, Packed, pattern_number
-from tracefield.core.labels import Labels
+from tracefield.core.labels import Labels, shared
 from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import PayloadRef
 
@@ -25,11 +26,15 @@ class PatternState(Packed):
     content_hash: bytes
     seq: int  # The event that added it, or last brought it back.
     created_at: float
-    contributors: list[str]
-    tags: list[str]
+    contributors: Sequence[str]
+    tags: Sequence[str]
     origin: str | None
     # Every stored copy of its content, the one in use last. Empty once erased.
-    payloads: list[PayloadRef]
+    payloads: tuple[PayloadRef, ...]
+
+    def __post_init__(self) -> None:
+        # While a snapshot is decoded: copies that were dropped later would leave holes in memory.
+        self.contributors, self.tags = shared(tuple(self.contributors)), shared(tuple(self.tags))
 
 
 class FieldImage(Packed):
@@ -85,7 +90,7 @@ class FieldState:
     ) -> Outcome:
         number = pattern_number(event.content_hash)
         row = self.rows.get(number)
-        stored = [] if row is None else self.patterns[row].payloads
+        stored = () if row is None else self.patterns[row].payloads
         if row is not None and self.patterns[row].content_hash != event.content_hash:
             return Outcome.REFUSED
         if payload_digest is None and not stored:
@@ -93,17 +98,17 @@ class FieldState:
         agent_id = event.agent_id or ""
         config = self.config
         strength = event.strength * config.agent_permeability.get(agent_id, config.permeability)
-        copies = [] if payload_digest is None else [(seq, payload_digest)]
+        copies = () if payload_digest is None else ((seq, payload_digest),)
         if row is not None and self.source[row]:
             outcome = Outcome.DEDUPLICATED
-            stored[:0] = copies
+            self.patterns[row].payloads = copies + stored
             self.access_count[row] += 1
             self.strength[row] = max(self.strength[row], strength)
             self.injected_strength[row] = max(self.injected_strength[row], strength)
         else:
             outcome = Outcome.APPLIED
             fresh = PatternState(
-                event.content_hash, seq, time, [], [], event.origin, stored + copies
+                event.content_hash, seq, time, (), (), event.origin, stored + copies
             )
             row = self._place(number, fresh)
             self.access_count[row] = 0
@@ -139,7 +144,7 @@ class FieldState:
             return []
         self.retract(number)
         pattern = self.patterns[self.rows[number]]
-        erased, pattern.payloads = pattern.payloads, []
+        erased, pattern.payloads = pattern.payloads, ()
         return [seq for seq, _ in erased]
 
     def weights(self, time: float, config: FieldConfig | None = None) -> Floats:
@@ -212,8 +217,8 @@ class FieldState:
         self.born = np.array([pattern.seq for pattern in self.patterns], np.float64)
         for row, pattern in enumerate(self.patterns):
             self.rows[pattern_number(pattern.content_hash)] = row
-            self._contributed.attach(row, [], pattern.contributors)
-            self._tagged.attach(row, [], pattern.tags)
+            pattern.contributors = self._contributed.attach(row, (), pattern.contributors)
+            pattern.tags = self._tagged.attach(row, (), pattern.tags)
         self.revision += 1
 
     def _reweigh(self, row: int, time: float) -> None:
@@ -248,5 +253,5 @@ class FieldState:
 
     def _label(self, row: int, agent_id: str, tags: list[str]) -> None:
         pattern = self.patterns[row]
-        self._contributed.attach(row, pattern.contributors, [agent_id])
-        self._tagged.attach(row, pattern.tags, tags)
+        pattern.contributors = self._contributed.attach(row, pattern.contributors, [agent_id])
+        pattern.tags = self._tagged.attach(row, pattern.tags, tags)

@@ -2,33 +2,44 @@
 
 from array import array
 from collections import defaultdict
-from functools import partial
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
 from tracefield.core.arrays import Mask
 
-# Up to this many labels on one pattern, searching their list is as quick as a set, and smaller.
+# Up to this many labels on one pattern, searching a tuple is as quick as a set, and smaller.
 _FEW = 32
+
+
+@lru_cache(maxsize=1024)
+def shared(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Most patterns have the same few labels as others, and one tuple serves them all."""
+    return labels
 
 
 class Labels:
     def __init__(self) -> None:
         self._rows: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
-        self._many: dict[int, set[str]] = {}
+        self._many: dict[int, tuple[list[str], set[str]]] = {}
 
-    def attach(self, row: int, held: list[str], labels: list[str]) -> None:
-        """Add to `held`, the row's own labels in order, those that it lacks."""
+    def attach(self, row: int, held: Sequence[str], labels: Sequence[str]) -> Sequence[str]:
+        """`held`, the row's own labels in order, and then those of `labels` that it lacks."""
+        if not labels:
+            return held
+        listed, known = self._many.get(row) or (list(held), set(held))
         for label in labels:
-            if len(held) > _FEW and row not in self._many:
-                self._many[row] = set(held)
-            if label not in self._many.get(row, held):
-                held.append(label)
+            if label not in known:
+                listed.append(label)
+                known.add(label)
                 self._rows[label].append(row)
-                if row in self._many:
-                    self._many[row].add(label)
+        if len(listed) > _FEW:
+            self._many[row] = listed, known
+            return listed
+        return shared(tuple(listed))
 
-    def detach(self, row: int, held: list[str]) -> None:
+    def detach(self, row: int, held: Sequence[str]) -> None:
         self._many.pop(row, None)
         for label in held:
             self._rows[label].remove(row)

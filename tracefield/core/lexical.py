@@ -2,6 +2,7 @@
 
 import math
 import struct
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import pairwise
 
@@ -44,18 +45,14 @@ class LexicalIndex:
             for term, frequency in Counter(_numbers(terms)).items():
                 self._postings[term] += _POSTING.pack(position, frequency)
 
-    def remove(self, first: int, passages: list[bytes]) -> None:
-        """Take out the passages that were added from position `first` on."""
-        joined = b"".join(passages)
-        self._count(-len(passages), -(len(joined) // TERM_BYTES))
-        for term in set(_numbers(joined)):
-            postings = self._postings[term]
-            positions = np.frombuffer(postings, np.int32)[::2]
-            start, end = positions.searchsorted([first, first + len(passages)]).tolist()
-            del positions  # A bytearray cannot shrink while an array views it.
-            del postings[start * _POSTING.size : end * _POSTING.size]
-            if not postings:
-                del self._postings[term]
+    def remove(self, first: int, end: int, likely_terms: bytes) -> None:
+        """Take out these passages. If they had other terms too, every term is searched."""
+        length = int(self._lengths[first:end].sum())
+        self._count(first - end, -length)
+        likely = self._postings.keys() & _numbers(likely_terms)
+        if sum(self._unpost(term, first, end) for term in likely) < length:
+            for term in list(self._postings):
+                self._unpost(term, first, end)
 
     def scores(self, terms: bytes) -> Floats:
         """Each passage's BM25 for the query, as a share of the query's total idf, at most 1."""
@@ -72,7 +69,19 @@ class LexicalIndex:
         np.divide(frequencies, shares, out=shares)
         shares *= np.array([idf * scale for idf in idfs]).repeat(counts)
         totals = np.bincount(positions, shares, self._size)
-        return np.minimum(totals, 1.0, dtype=np.float64)
+        return np.minimum(totals, 1.0, out=totals, dtype=np.float64)
+
+    def _unpost(self, term: int, first: int, end: int) -> int:
+        """Returns how often these passages had the term."""
+        postings = self._postings[term]
+        # A bytearray cannot shrink while it is viewed.
+        with memoryview(postings).cast("i") as posted, posted[::2] as positions:
+            start, stop = bisect_left(positions, first), bisect_left(positions, end)
+            frequency = sum(posted[2 * start + 1 : 2 * stop : 2])
+        del postings[start * _POSTING.size : stop * _POSTING.size]
+        if not postings:
+            del self._postings[term]
+        return frequency
 
     def _count(self, passages: int, length: int) -> None:
         self._live += passages

@@ -3,6 +3,7 @@
 This follows a `FieldState` and is no part of it: only a reader that ranks has to build one.
 """
 
+from array import array
 from collections.abc import Iterator, Mapping
 
 import msgspec
@@ -13,42 +14,56 @@ from tracefield.core.errors import DamagedLog
 from tracefield.core.events import encode
 from tracefield.core.field import FieldState
 from tracefield.core.lexical import LexicalIndex
-from tracefield.core.payloads import PatternPayload
+from tracefield.core.payloads import Content, PatternPayload
+from tracefield.core.terms import terms_of
 from tracefield.core.vectors import VectorStore
 
-_decode = msgspec.msgpack.Decoder(PatternPayload).decode
+_decode = msgspec.msgpack.Decoder(Content).decode
 
 
-class Contents(Mapping[int, PatternPayload]):
-    """Payloads less their vectors, kept encoded: as objects they take twice the memory."""
+class Contents(Mapping[int, Content]):
+    """By pattern row, and kept encoded: as objects they take twice the memory."""
 
     def __init__(self) -> None:
-        self.encoded: dict[int, bytes] = {}
+        self._encoded: list[bytes] = []
+        self._count = 0
 
-    def __getitem__(self, row: int) -> PatternPayload:
-        return _decode(self.encoded[row])
+    def __getitem__(self, row: int) -> Content:
+        if row < len(self._encoded) and (encoded := self._encoded[row]):
+            return _decode(encoded)
+        raise KeyError(row)
 
     def __contains__(self, row: object) -> bool:
-        return row in self.encoded
+        return isinstance(row, int) and row < len(self._encoded) and bool(self._encoded[row])
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.encoded)
+        return (row for row, encoded in enumerate(self._encoded) if encoded)
 
     def __len__(self) -> int:
-        return len(self.encoded)
+        return self._count
+
+    def add(self, row: int, content: Content) -> None:
+        self._encoded += [b""] * (row + 1 - len(self._encoded))
+        # A copy, since the encoder's own bytes have room to spare.
+        encoded = memoryview(encode(Content(content.key, content.text, content.spans))).tobytes()
+        self._encoded[row], self._count = encoded, self._count + 1
+
+    def remove(self, row: int) -> None:
+        self._encoded[row], self._count = b"", self._count - 1
 
 
 class PassageIndex:
     def __init__(self, dim: int, *, keep_vectors: bool = True) -> None:
         self.lexical = LexicalIndex()
         self.size = 0
-        # By pattern row: the position of its first passage, and its payload less the vectors.
-        self.first: dict[int, int] = {}
         self.contents = Contents()
+        # By the row of a pattern that is in `contents`: the position of its first passage.
+        self.first = np.zeros(0, np.intp)
+        self.store = VectorStore(dim)
         self._dim = dim
         self._keep_vectors = keep_vectors
-        self.store = VectorStore(dim)
         self._owners = np.zeros(0, np.intp)
+        self._starts = array("q")  # Each position at which a pattern's passages begin.
         self._sources = np.zeros(0)
         self._followed: tuple[FieldState, int] | None = None
 
@@ -61,19 +76,26 @@ class PassageIndex:
         """Each passage's pattern row. A removed passage stays, with no vector and no terms."""
         return self._owners[: self.size]
 
-    def follow(self, field: FieldState) -> list[int]:
-        """Drop what `field` no longer has, and return the rows that it has and this lacks."""
+    def cuts(self, runs: int) -> Rows:
+        """Where this many runs of passages begin, or one for each pattern. None parts a pattern."""
+        return np.frombuffer(self._starts[:: len(self._starts) // runs or 1], np.int64)
+
+    def follow(self, field: FieldState, most: int | None = None) -> list[int]:
+        """Drop what `field` no longer has, and return the first rows that it has and this lacks."""
         if self._followed == (field, field.revision):
             return []
         count = len(field.patterns)
-        self._sources = with_room(self._sources, count)
+        self._sources, self.first = with_room(self._sources, count), with_room(self.first, count)
         changed = np.flatnonzero(self._sources[:count] != field.source[:count])
         for row in changed[self._sources[changed] > 0].tolist():
             self._remove(row)
-        lacking: list[int] = changed[field.source[changed] > 0].tolist()
-        if not lacking:
+        lacking = changed[field.source[changed] > 0]
+        if not len(lacking):
             self._followed = field, field.revision
-        return lacking
+        elif self._keep_vectors:
+            self.store.make_room(len(lacking))
+        first_rows: list[int] = lacking[:most].tolist()
+        return first_rows
 
     def add(self, patterns: list[tuple[int, int, PatternPayload | None]]) -> None:
         """Take (row, payload's seq, payload) for lacking rows. An erased payload is None."""
@@ -84,10 +106,9 @@ class PassageIndex:
         for row, seq, payload in patterns:
             self._sources[row] = seq
             if payload is not None:
-                self.first[row] = start + len(owners)
-                slim = encode(msgspec.structs.replace(payload, vectors=b""))
-                # A copy, since the encoder's own bytes have room to spare.
-                self.contents.encoded[row] = memoryview(slim).tobytes()
+                self.first[row] = first = start + len(owners)
+                self._starts.append(first)
+                self.contents.add(row, payload)
                 owners += [row] * len(payload.spans)
                 vectors.append(payload.vectors)
                 terms += payload.terms
@@ -100,12 +121,13 @@ class PassageIndex:
 
     def _fits(self, payload: PatternPayload) -> bool:
         count = len(payload.spans)
-        return len(payload.terms) == count and len(payload.vectors) == count * self._dim * 4
+        return 0 < count == len(payload.terms) and len(payload.vectors) == count * self._dim * 4
 
     def _remove(self, row: int) -> None:
         self._sources[row] = 0
         if (content := self.contents.get(row)) is not None:
-            del self.contents.encoded[row]
-            first = self.first.pop(row)
-            self.lexical.remove(first, content.terms)
-            self.store.clear(first, first + len(content.spans))
+            self.contents.remove(row)
+            first, end = self.first.item(row), self.first.item(row) + len(content.spans)
+            # Keeping the terms for this would take more memory than the text does.
+            self.lexical.remove(first, end, b"".join(map(terms_of, content.passages())))
+            self.store.clear(first, end)

@@ -14,20 +14,29 @@ from tracefield.core.events import UNDECODABLE, Packed
 PayloadRef = tuple[int, bytes]
 
 
-class PatternPayload(Packed, tag="pattern"):
+class Content(Packed):
+    """What a pattern shows of itself. Each span is that of a passage."""
+
     key: str | None
     text: str
-    # For each passage: its span in the content, its float32 unit vector, and its terms.
     spans: list[tuple[int, int]]
+
+    def passage(self, position: int) -> str:
+        start, end = self.spans[position]
+        return content_of(self.key, self.text)[start:end]
+
+    def passages(self) -> list[str]:
+        content = content_of(self.key, self.text)
+        return [content[start:end] for start, end in self.spans]
+
+
+class PatternPayload(Content, tag="pattern"):
+    # For each passage: its float32 unit vector, and its terms.
     vectors: bytes
     terms: list[bytes]
 
     def matrix(self) -> Vectors:
         return np.frombuffer(self.vectors, "<f4").reshape(len(self.spans), -1)
-
-    def passage(self, position: int) -> str:
-        start, end = self.spans[position]
-        return content_of(self.key, self.text)[start:end]
 
 
 class Score(Packed):

@@ -23,6 +23,10 @@ _ROUNDING = 1e-12
 # Orthogonal vectors, once rounded to float32, leave a cosine of up to about this.
 _COSINE_NOISE = 1e-7
 _SCORE = itemgetter(2)
+# With this many, two hits seldom share a run.
+_RUNS_PER_HIT = 12
+# Scoring this many is quicker than narrowing them further.
+_FEW_PASSAGES = 128
 
 
 @dataclass(slots=True)
@@ -97,18 +101,22 @@ class Ranker:
         cosines, error = index.store.cosines(self.question.vector)
         error *= 1 - self.question.lexical_weight
         rough = self.similarity(cosines, self.lexical)
-        best = np.zeros(len(self.weights))
-        np.maximum.at(best, index.owners, rough)
-        passages = self._near_best(self._contenders(best, error), rough, best, error)
-        scores = self.score(passages, index.vectors[passages])
-        if not self.held_back.any():
+        passages = self._contenders(rough, error)
+        scores = self.score(passages, index.vectors.take(passages, axis=0))
+        if not np.count_nonzero(self.held_back):
             return Ranking(scores, 0)
+        best = self.best_of(slice(None), rough)
         in_doubt = self.held_back & (np.abs(best - self._least_match(scores)) <= error)
-        passages = self._near_best(in_doubt, rough, best, error)
-        best[in_doubt] = 0.0
+        passages = self._near_best(in_doubt.take(index.owners).nonzero()[0], rough, error)
         exact = self.similarity(self._cosines(index.vectors[passages]), self.lexical[passages])
-        np.maximum.at(best, index.owners[passages], exact)
+        best[in_doubt] = self.best_of(passages, exact)[in_doubt]
         return Ranking(scores, self.count_held_back(best, scores))
+
+    def best_of(self, passages: Rows | slice, values: Floats) -> Floats:
+        """For each pattern, the highest of its values among these passages, or 0."""
+        best = np.zeros(len(self.weights))
+        np.maximum.at(best, self.index.owners[passages], values)
+        return best
 
     def similarity(self, cosines: Floats | Vectors, lexical: Floats) -> Floats:
         share = self.question.lexical_weight
@@ -120,10 +128,10 @@ class Ranker:
     def score(self, passages: Rows, vectors: Vectors) -> list[Score]:
         """The top k among eligible patterns' `passages`, given in rising order with vectors."""
         field, top_k = self.field, self.question.top_k
-        cosines, lexical = self._cosines(vectors), self.lexical[passages]
+        cosines, lexical = self._cosines(vectors), self.lexical.take(passages)
         similarity = self.similarity(cosines, lexical)
-        rows = self.index.owners[passages]
-        weights = self.weights[rows]
+        rows = self.index.owners.take(passages)
+        weights = self.weights.take(rows)
         values = similarity * similarity * weights
         columns = rows, passages, values, similarity, cosines, lexical, weights
         candidates = sorted(
@@ -139,7 +147,7 @@ class Ranker:
                 pattern, lowest = field.patterns[row], value
                 score = Score(
                     pattern_number(pattern.content_hash),
-                    passage - self.index.first[row],
+                    passage - self.index.first.item(row),
                     value,
                     alike,
                     cosine,
@@ -168,23 +176,32 @@ class Ranker:
         cosines[np.abs(cosines) < _COSINE_NOISE] = 0.0
         return np.minimum(cosines, 1.0, out=cosines)
 
-    def _contenders(self, best: Floats, error: float) -> Mask:
-        """The patterns that could be in the top k, if each of `best` is within `error`."""
-        reach = best * self._roots
-        beyond = len(reach) - self.question.top_k
-        if beyond > 0:
-            kth = np.partition(reach, beyond).item(beyond)
-            needed = kth * (1 - _ROUNDING) - 2 * error * float(self._roots.max())
-            if needed > 0:
-                return reach >= needed
-        # The hits are few or weak, or their weights are far below the heaviest.
-        margins = error * self._roots
-        surely = np.partition(reach - margins, beyond).item(beyond) if beyond > 0 else 0.0
-        return reach + margins > max(0.0, surely * (1 - _ROUNDING))
+    def _contenders(self, rough: Floats, error: float) -> Rows:
+        """The passages that could be hits, if each of `rough` is within `error`."""
+        roots, top_k = self._roots.take(self.index.owners), self.question.top_k
+        reach = rough * roots
+        # No pattern is in two runs, so their peaks give a bar for the top k, sooner than a sort.
+        peaks = np.maximum.reduceat(reach, self.index.cuts(_RUNS_PER_HIT * top_k))
+        needed = _reached_by(top_k, peaks) - 2 * error * np.maximum.reduce(roots, initial=0.0)
+        passages: Rows = (reach >= needed if needed > 0 else roots > 0).nonzero()[0]
+        if len(passages) <= _FEW_PASSAGES:
+            return passages
+        # The hits are few or weak, lie close together, or weigh far less than the heaviest.
+        reach, margins = reach[passages], error * roots[passages]
+        needed = _reached_by(top_k, self.best_of(passages, reach - margins))
+        return self._near_best(passages[reach + margins > needed], rough, error)
 
-    def _near_best(self, patterns: Mask, rough: Floats, best: Floats, error: float) -> Rows:
-        """Those of these patterns' passages that could be their best."""
-        owners = self.index.owners
-        passages = patterns.take(owners).nonzero()[0]
-        near: Rows = passages[rough[passages] >= best[owners[passages]] - 2 * error]
+    def _near_best(self, passages: Rows, rough: Floats, error: float) -> Rows:
+        """Those of these passages that could be their pattern's best."""
+        own = rough[passages]
+        best = self.best_of(passages, own)[self.index.owners[passages]]
+        near: Rows = passages[own >= best - 2 * error]
         return near
+
+
+def _reached_by(count: int, values: Floats) -> float:
+    """Just under the lowest of the `count` highest, or 0 if all are wanted. Reorders `values`."""
+    if len(values) <= count:
+        return 0.0
+    values.partition(-count)
+    return values.item(-count) * (1 - _ROUNDING)

@@ -132,10 +132,9 @@ class Replica:
             seen: T = yield from self.view(run, slow=slow or bool(fetched) or self.index is None)
             if not lacking:
                 return seen
-            # Batches grow with the field, so that loading it stays linear in its size.
-            wanted, fetched = lacking[: max(2 * PAYLOADS_PER_READ, len(lacking) // 32)], {}
-            for start in range(0, len(wanted), PAYLOADS_PER_READ):
-                batch = wanted[start : start + PAYLOADS_PER_READ]
+            fetched = {}
+            for start in range(0, len(lacking), PAYLOADS_PER_READ):
+                batch = lacking[start : start + PAYLOADS_PER_READ]
                 fetched.update(zip(batch, (yield from self.source.payloads(batch)), strict=True))
 
     def _heed_later_erasures(self) -> Steps[None]:
@@ -155,11 +154,14 @@ class Replica:
         terms.forget_words()
 
     def _index(self, index: PassageIndex, fetched: dict[int, bytes | None]) -> list[int]:
-        """Index the payloads at hand. Returns the seqs of those still lacking."""
+        """Index the payloads at hand. Returns the seqs of the next to fetch."""
         field, lacking = self.state.field, []
         at_hand: list[tuple[int, int, PatternPayload | None]] = []
         arrived, self._arrived = self._arrived, {}
-        if not (rows := index.follow(field)):
+        # Batches grow with the field, so that loading it stays linear in its size. They stay a
+        # small share of it, since a process seldom gives their memory back.
+        most = max(PAYLOADS_PER_READ, len(field.patterns) // 256, len(arrived))
+        if not (rows := index.follow(field, most)):
             return []
         raws = fetched | arrived | dict.fromkeys(self.unreadable)
         for row, seq in zip(rows, field.source[rows].astype(int).tolist(), strict=True):
@@ -171,6 +173,8 @@ class Replica:
                 at_hand.append((row, seq, _pattern(raw, field.patterns[row].payloads[-1])))
         if at_hand:
             index.add(at_hand)
+        if len(rows) == most and not lacking:
+            lacking = field.source[index.follow(field, most)].astype(int).tolist()
         return lacking
 
     def _next_page(self) -> Steps[Page]:
@@ -201,12 +205,12 @@ class Replica:
         self.cursor = state.seq, state.at, state.head
         self._reached = max(self._reached, state.seq)
         has_erased = erased != (len(state.erased), state.purged)
-        if has_erased:
-            terms.forget_words()
         if self.index is not None:
             self._arrived.update(page.patterns)
             if has_erased or len(self._arrived) > _MOST_ARRIVED:
                 self._index(self.index, {})
+        if has_erased:
+            terms.forget_words()
         # A large state must earn the cost of writing it out.
         worthwhile = SNAPSHOT_EFFORT + state.graph.size // 10 + len(state.field.patterns) // 2
         return state.effort - self._snapshot_mark[1] >= worthwhile
@@ -226,9 +230,9 @@ class Replica:
     def _restore(self, state: State) -> None:
         if state.seq > self.state.seq:
             self._adopt(state)
-            terms.forget_words()  # The events passed over may have erased something.
             if self.index is not None:
                 self._index(self.index, {})
+            terms.forget_words()  # The events passed over may have erased something.
 
     def _leave_snapshot(self) -> Steps[None]:
         since, self._snapshot_mark = self._snapshot_mark[0], (self.cursor[0], self.state.effort)

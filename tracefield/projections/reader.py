@@ -26,7 +26,7 @@ from tracefield.projections.store import fields_of
 from tracefield.transport.steps import Steps, work
 
 _QUICK_ROWS = 50
-_NO_GOAL = PatternState(b"", 0, 0.0, [], [], None, [])
+_NO_GOAL = PatternState(b"", 0, 0.0, (), (), None, ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,5 +140,5 @@ def _pattern_state(model: PatternModel) -> PatternState:
         json.loads(model.contributors),
         json.loads(model.tags),
         model.origin,
-        [(model.payload_seq, bytes.fromhex(model.payload_digest))],
+        ((model.payload_seq, bytes.fromhex(model.payload_digest)),),
     )

@@ -20,8 +20,9 @@ from tracefield.workers.reports import Reports, note
 from tracefield.workers.share import Share
 from tracefield.workers.ticker import WAKE_SECONDS, Ticker
 
-# A batch costs much the same for one event as for twenty, so events gather for this long.
-GATHER_SECONDS = 0.01
+# A batch costs much the same for one event as for twenty, and agents wait while Redis syncs it.
+# So events gather for this long, though the first after a pause goes at once.
+GATHER_SECONDS = 0.025
 _LISTEN_SECONDS = 0.2
 _SWEEP_SECONDS = 30.0
 
