@@ -102,6 +102,10 @@ class LogHandle(Handle):
     def as_of(self, seq: int) -> "LogHandle":
         return LogHandle(self.source, self.models, seq)
 
+    def catch_up(self) -> Steps[None]:
+        """As `refresh`, for a caller that does not need `now`."""
+        return self.refresh()
+
     def wake(self) -> Steps[None]:
         """Refresh before a write that depends on the state, with the ticks that are due in it."""
         raise self._read_only()
@@ -118,7 +122,7 @@ class LiveHandle(LogHandle):
     def __init__(self, stream: Stream, models: Models, backend: str = "exact") -> None:
         super().__init__(stream, models, None, backend)
         self.stream = stream
-        # Whether nobody else has been writing, so that a query may rank before it catches up.
+        # Whether nobody else has been writing, so that a call may hope to have missed nothing.
         self.is_quiet = False
 
     def view(self, look: Callable[[State], T], *, slow: bool = False) -> Steps[T]:
@@ -128,6 +132,15 @@ class LiveHandle(LogHandle):
 
     def refresh(self) -> Steps[None]:
         return before_writing(self.replica.advance())
+
+    def catch_up(self) -> Steps[None]:
+        if self.is_quiet:
+            seq, at, _ = self.replica.cursor
+            self.is_quiet = yield from before_writing(self.stream.ends_with(seq, at))
+        if not self.is_quiet:
+            seen = self.replica.cursor
+            yield from self.refresh()
+            self.is_quiet = self.replica.cursor == seen
 
     def wake(self) -> Steps[None]:
         if self.replica.cursor[0] == 0:

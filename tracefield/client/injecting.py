@@ -18,6 +18,7 @@ from tracefield.core.payloads import PatternPayload, content_of
 from tracefield.core.state import State
 from tracefield.core.terms import terms_of
 from tracefield.embedding import Encoder
+from tracefield.log.stream import IS_COMPLETE
 from tracefield.transport.steps import Steps, work
 
 # One append holds at most this much, so that it never keeps Redis from other agents for long.
@@ -96,7 +97,7 @@ def inject(
 ) -> Steps[list[Pattern]]:
     def unstored(state: State) -> list[Injection]:
         if state.completed and not call.is_keyed:
-            raise MissionClosed(f"{handle.name} is complete and takes no writes; read its replay")
+            raise MissionClosed(f"{handle.name} {IS_COMPLETE}")
         field = state.field
         if supersedes:
             injections[0].event.supersedes = [
@@ -109,7 +110,8 @@ def inject(
                 first_of_each.setdefault(injection.event.content_hash, injection)
         return list(first_of_each.values())
 
-    new = yield from handle.read(unstored, slow=len(injections) > _BATCH_TEXTS)
+    yield from handle.catch_up()
+    new = yield from handle.view(unstored, slow=len(injections) > _BATCH_TEXTS)
     payloads = yield from _embedded(handle, new)
     patterns = []
     for number, batch in enumerate(batches(injections)):

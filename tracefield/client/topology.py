@@ -40,7 +40,11 @@ class GraphImport:
 def find_node(graph: Graph, node_id: str, where: str) -> int:
     row = graph.rows.get(node_id)
     if row is None:
-        hint = suggestion(node_id, graph.nodes, "add it with add_node, or import a graph")
+        hint = suggestion(
+            node_id,
+            graph.nodes,
+            "add it with add_node or `tracefield graph add`, or import a graph",
+        )
         raise NotFound(f"no node {checks.shown(node_id)} in {where}; {hint}")
     return row
 

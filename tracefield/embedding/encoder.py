@@ -1,5 +1,6 @@
 """The one way to an embedder. Its output goes into the log for good, so all of it is checked."""
 
+import math
 import operator
 import os
 import re
@@ -54,7 +55,7 @@ class Encoder:
     def vectors(self, texts: Sequence[str]) -> Vectors:
         """A row of unit length for each text. Each should be a passage, which a model can hold."""
         if len(texts) == 1:
-            return self._unit_rows(self._embed(texts), texts).astype(np.float32)
+            return self._unit_rows(self._embed(texts), texts)
         vectors = np.empty((len(texts), self.dim), dtype=np.float32)
         for start in range(0, len(texts), _TEXTS_PER_EMBED):
             batch = texts[start : start + _TEXTS_PER_EMBED]
@@ -69,7 +70,7 @@ class Encoder:
             return self.vectors([text]).ravel()
         rows = self.vectors([text[start:end] for start, end in spans])
         total = rows.sum(axis=0, dtype=np.float64)[np.newaxis]
-        return self._unit_rows(total, [text]).astype(np.float32).ravel()
+        return self._unit_rows(total, [text]).ravel()
 
     def readable_share(self, text: str) -> float:
         """How much of a query the model can read, from 0 to 1."""
@@ -104,16 +105,16 @@ class Encoder:
             )
         return rows.astype(np.float64)
 
-    def _unit_rows(self, rows: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        squares = np.vecdot(rows, rows)
-        for text, square in zip(texts, squares.tolist(), strict=True):
+    def _unit_rows(self, rows: np.ndarray, texts: Sequence[str]) -> Vectors:
+        squares = np.vecdot(rows, rows).tolist()
+        for text, square in zip(texts, squares, strict=True):
             if not 0 < square < np.inf:
                 fault = "a zero vector" if square == 0 else "a vector that is not finite"
                 raise self._refusal(
                     f"{fault} for {reprlib.repr(text)}; a vector must be finite and not zero"
                 )
-        unit: np.ndarray = rows / np.sqrt(squares)[:, np.newaxis]
-        return unit
+        rows /= math.sqrt(squares[0]) if len(rows) == 1 else np.sqrt(squares)[:, np.newaxis]
+        return rows.astype(np.float32)
 
     def _check_spans(self, spans: list[Span], content: str) -> None:
         if not spans:

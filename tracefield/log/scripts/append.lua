@@ -31,11 +31,20 @@ local ages_until, deadline = tonumber(meta[8]), tonumber(meta[9]) or 0
 if has_diverged(seq, at) then return {'diverged'} end
 now = math.max(now, at)
 local seq_before = seq
+-- What this call appends. A writer that has seen the rest is answered with no read of the log.
+local new_records, new_patterns = {}, {}
 
-local function append(ending)
+local function append(ending, payload)
   seq, at = seq + 1, math.max(now, at + 1)
-  local record = struct.pack('>BBI8BI8', 0x97, 0xcf, seq, 0xcf, at) .. ending
-  redis.call('XADD', LOG, digits(seq) .. '-0', 'e', record)
+  local number, record = digits(seq), struct.pack('>BBI8BI8', 0x97, 0xcf, seq, 0xcf, at) .. ending
+  redis.call('XADD', LOG, number .. '-0', 'e', record)
+  new_records[seq - seq_before] = record
+  if payload == '' then return end
+  redis.call('HSET', PAYLOADS, number, payload)
+  if request.with_patterns and injects(record) then
+    new_patterns[#new_patterns + 1] = number
+    new_patterns[#new_patterns + 1] = payload
+  end
 end
 
 local function reply(status, first, start)
@@ -45,7 +54,8 @@ local function reply(status, first, start)
     -- Only a hint, so a login that may not publish can still write.
     redis.pcall('PUBLISH', 'tracefield:appended', string.match(META, '{(.*)}'))
   end
-  local found, patterns = page(seq)
+  local found, patterns = new_records, new_patterns
+  if request.after ~= seq_before or #found > request.limit then found, patterns = page(seq) end
   return {status, seq, math.max(now, at), found, patterns, first or 0, start or ''}
 end
 
@@ -58,7 +68,7 @@ if closed and #ARGV > 1 and not request.even_if_closed then return {'closed'} en
 if tick_length > 0 and not closed then
   local due = math.floor((math.min(now, ages_until) - ticked_to) / tick_length)
   if due > 0 then
-    append('\148\164tick\192' .. struct.pack('>Bd', 0xcb, due) .. '\195' .. NO_WRITER)
+    append('\148\164tick\192' .. struct.pack('>Bd', 0xcb, due) .. '\195' .. NO_WRITER, '')
     time, ticked_to = time + due, ticked_to + due * tick_length
   end
 end
@@ -93,10 +103,7 @@ if request.close then
 end
 
 local first, first_at = seq + 1, math.max(now, at + 1)
-for position = 2, #ARGV, 2 do
-  append(ARGV[position])
-  if ARGV[position + 1] ~= '' then redis.call('HSET', PAYLOADS, digits(seq), ARGV[position + 1]) end
-end
+for position = 2, #ARGV, 2 do append(ARGV[position], ARGV[position + 1]) end
 redis.call('HSET', CALLS, request.call, digits(first))
 
 if not request.changes_nothing then
