@@ -4,15 +4,15 @@ Arrays meet only addition, multiplication and comparison here, so every CPU fold
 """
 
 import math
-from typing import cast
 
 import numpy as np
 
 from tracefield.core import limits, portable
 from tracefield.core.arrays import Floats, Rows, from_bytes, to_bytes, with_room
 from tracefield.core.config import MediumConfig
+from tracefield.core.diffusion import Diffusion
 from tracefield.core.events import Deposited, GraphAdded, GraphRemoved, Packed, Ticked, TraceType
-from tracefield.core.graph import Adjacency, Graph, GraphImage
+from tracefield.core.graph import Graph, GraphImage
 from tracefield.core.traces import NEGLIGIBLE, KeptTraces, TraceState, UrgentTraces
 
 ATTRACTING = frozenset({TraceType.PHEROMONE, TraceType.BELIEF, TraceType.PREFERENCE})
@@ -47,8 +47,8 @@ class MediumState:
         self._view_stores()
         # False only if every such level is 0, so that a tick can pass them by.
         self._has_pheromone = self._has_resolution = True
-        self._retention: Floats = np.zeros(0)
-        self._retention_for: tuple[Adjacency, float, float] | None = None
+        self._diffusion: Diffusion | None = None
+        self._spare = np.zeros(0)  # Diffusion writes here, and this then holds the pheromone.
 
     def _view_stores(self) -> None:
         count = len(self.graph.nodes)
@@ -147,8 +147,9 @@ class MediumState:
         self.urgent.end_at(node_id)
 
     def _step(self, dt: float) -> None:
-        pheromone, decay_rate = self.pheromone, self.config.decay_rate
+        decay_rate = self.config.decay_rate
         self._decay_and_diffuse(portable.share_left(decay_rate, dt), *self.substeps(dt))
+        pheromone = self.pheromone
         if self.urgent.by_seq:
             self.work += 50_000 + 100 * len(self.urgent.by_seq)
             rows, floors = self.urgent.floors(self.time)
@@ -160,24 +161,22 @@ class MediumState:
         self.work += 5_000 + len(pheromone)
 
     def _decay_and_diffuse(self, left: float, count: int, length: float) -> None:
-        pheromone = self.pheromone
         if not self._has_pheromone:
             return
-        share = self.config.diffusion_rate * length
-        if count != 1:
-            pheromone *= left
         # The usual single step takes the decay into its two factors, which saves a pass.
-        scale = left if count == 1 else 1.0
-        adjacency = self.graph.adjacency()
-        if count and self._retention_for != (adjacency, share, scale):
-            self._retention_for = adjacency, share, scale
-            self._retention = (1 - share * adjacency.degrees) * scale
+        if count != 1:
+            self.pheromone *= left
         for _ in range(count):
-            inflow = cast(Floats, adjacency.matrix @ pheromone)
-            inflow *= share * scale
-            pheromone *= self._retention
-            pheromone += inflow
+            self._diffuse(self.config.diffusion_rate * length, left if count == 1 else 1.0)
         self.work += count * (5_000 + self.graph.size)
+
+    def _diffuse(self, share: float, scale: float) -> None:
+        adjacency, levels = self.graph.adjacency(), self.pheromone
+        if self._diffusion is None or self._diffusion.adjacency is not adjacency:
+            self._diffusion, self._spare = Diffusion(adjacency), np.zeros(len(self._stores[0]))
+        self._stores[0], self._spare = self._spare, self._stores[0]
+        self.pheromone = self._stores[0][: len(levels)]
+        self._diffusion.step(levels, share, scale, self.pheromone)
 
 
 def _prune(levels: Floats) -> bool:
