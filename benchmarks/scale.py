@@ -124,14 +124,14 @@ def _import(url, path):
 
 
 def csv_import(url):
-    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for edges in (100_000, 1_000_000):
-            path = Path(folder, f"{edges}.csv")
+        paths = {edges: Path(folder, f"{edges}.csv") for edges in (100_000, 1_000_000)}
+        for edges, path in paths.items():
             lines = (f"n{a},n{b}\n" for a, b in random_edges(edges // 4).tolist())
             path.write_text("source,target\n" + "".join(lines))
-            runs = [in_new_process(_import, url, path) for _ in range(3)]
-            rows.append((edges, *np.median(runs, axis=0).tolist()))
+        # The sizes take turns, so that the machine's drift hits both alike.
+        runs = [[in_new_process(_import, url, path) for path in paths.values()] for _ in range(9)]
+    rows = [(edges, *own) for edges, own in zip(paths, np.median(runs, 0).tolist(), strict=True)]
     rows.append(("ratio", rows[1][1] / rows[0][1], rows[1][2] / rows[0][2]))
     print_table(("edges from CSV", "s", "peak MB"), rows)
 

@@ -1,7 +1,7 @@
 """The medium's graph: undirected, unweighted, with string ids, in compressed sparse rows."""
 
 from array import array
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -66,11 +66,9 @@ class Graph:
         return (len(self._adjacency.neighbours) + len(self._loose)) // 2
 
     def add(self, nodes: list[str], edges: bytes) -> None:
-        known, rows_of = len(self.nodes), self.rows
-        rows = [rows_of.setdefault(node, len(rows_of)) for node in nodes]
-        self.nodes += reversed(list(islice(reversed(rows_of), len(rows_of) - known)))
+        rows = self._place(nodes)
         if edges:
-            self._loose.frombytes(np.array(rows, np.int32)[np.frombuffer(edges, "<i4")].tobytes())
+            self._loose.frombytes(np.asarray(rows, np.int32)[np.frombuffer(edges, "<i4")].tobytes())
         self.revision += 1
 
     def remove(self, nodes: list[str], edges: list[tuple[str, str]]) -> Mask:
@@ -150,9 +148,21 @@ class Graph:
         )
         self.revision += 1
 
+    def _place(self, nodes: list[str]) -> Rows | list[int]:
+        """Their rows, with new ones for those that had none."""
+        if not self.nodes:  # As for an import, which is worth a way with no Python loop.
+            self._name(list(nodes))
+            if len(self.rows) == len(nodes):
+                return np.arange(len(nodes))
+            self._name([])
+        known, rows_of = len(self.nodes), self.rows
+        rows = [rows_of.setdefault(node, len(rows_of)) for node in nodes]
+        self.nodes += reversed(list(islice(reversed(rows_of), len(rows_of) - known)))
+        return rows
+
     def _name(self, nodes: list[str]) -> None:
         self.nodes = nodes
-        self.rows = {node: row for row, node in enumerate(nodes)}
+        self.rows = dict(zip(nodes, count()))
 
     def _loose_pairs(self) -> Rows:
         return np.array(self._loose, np.int32).reshape(-1, 2)

@@ -1,10 +1,8 @@
 """Gathers what a reader finds into one simple, undirected graph, and notes what it drops."""
 
 from array import array
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from tracefield.core import limits
 from tracefield.core.checks import shown
 from tracefield.core.errors import InvalidInput, LimitExceeded
+from tracefield.graphs.numbering import Numbering
 from tracefield.texts.names import NAME_RULE, are_names, counted, some
 
 Progress = Callable[[int, int], object]
@@ -38,7 +37,8 @@ class GraphBuilder:
         self.attributes: set[str] = set()
         self.ignored: list[str] = []
         self.problems: list[str] = []
-        self._indexes: defaultdict[str, int] = defaultdict(count().__next__)
+        self._numbering = Numbering()
+        self._indexes = self._numbering.numbers
         self._ends = array("i")
 
     def refusal(self, place: str, cause: str) -> InvalidInput:
@@ -57,10 +57,9 @@ class GraphBuilder:
     def add_edges(self, ends: list[str], place_of: Callable[[int], str]) -> None:
         """Add many edges without a Python call for each. `ends` alternates source and target."""
         known = len(self._indexes)
-        self._ends.fromlist(list(map(self._indexes.__getitem__, ends)))
+        self._ends.frombytes(self._numbering.number_all(ends).tobytes())
         self.check_room()
-        fresh = list(islice(reversed(self._indexes), len(self._indexes) - known))
-        if not are_names(fresh):
+        if not are_names(self._numbering.since(known)):
             position = next(n for n, name in enumerate(ends) if not are_names([name]))
             self._check_name(ends[position], place_of(position // 2))
 
@@ -75,10 +74,9 @@ class GraphBuilder:
 
     def finish(self, format: str) -> ImportedGraph:
         pairs = np.frombuffer(self._ends, dtype=np.int32).reshape(-1, 2)
-        proper = pairs[pairs[:, 0] != pairs[:, 1]]
+        proper = pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0)
         low, high = np.minimum(*proper.T), np.maximum(*proper.T)
-        _, first = np.unique(low.astype(np.int64) << 32 | high, return_index=True)
-        edges = proper[np.sort(first)]
+        edges = proper.compress(_are_first(low.astype(np.int64) << 32 | high), axis=0)
 
         ignored = list(self.ignored)
         if self.directed and len(edges):
@@ -94,3 +92,12 @@ class GraphBuilder:
     def _check_name(self, name: str, place: str) -> None:
         if not are_names([name]):
             raise self.refusal(place, f"the node id {shown(name)} must be {NAME_RULE}; rename it")
+
+
+def _are_first(keys: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Whether each is the first of its value. `np.unique` would need a far slower, stable sort."""
+    order = keys.argsort()
+    starts = np.flatnonzero(np.diff(keys.take(order), prepend=-1))
+    are_first = np.zeros(len(keys), np.bool_)
+    are_first[np.minimum.reduceat(order, starts)] = True
+    return are_first

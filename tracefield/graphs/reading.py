@@ -69,10 +69,11 @@ def read_graph(
     graph = GraphBuilder(quoted(path), progress)
     format = _choose_format(path, format)
     _check_options(format or "folder", table, include)
+    unconfirmed = None
     if format is None or format in _FOLDER_FORMATS:
         format = read_folder(path, format, include, graph)
     elif format in _TABLE_FORMATS:
-        read_table(path, format, table, encoding, graph)
+        unconfirmed = read_table(path, format, table, encoding, graph).unconfirmed
     elif format in _PARSERS:
         _PARSERS[format](path, encoding, graph)
     else:
@@ -85,8 +86,8 @@ def read_graph(
         )
     if format == "edgelist" and delimiter is None:
         check_marked_rows(imported, graph)
-    for row in table.unconfirmed:
-        check_first_row(row, imported, graph)
+    if unconfirmed:
+        check_first_row(unconfirmed, imported, graph)
     return imported
 
 

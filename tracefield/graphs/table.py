@@ -29,7 +29,7 @@ _BATCHES_PER_REPORT = 64
 
 def read_table(
     path: Path, format: str, options: TableOptions, encoding: str | None, graph: GraphBuilder
-) -> None:
+) -> Layout:
     with open_text(path, encoding) as file:
         sample = list(islice(file, _SAMPLE_LINES))
         if options.delimiter is None:
@@ -40,6 +40,7 @@ def read_table(
         layout = find_layout(_numbered_rows(sample, delimiter), delimiter, options, graph)
         body = _Body(layout, delimiter, graph)
         body.read(chain(sample[layout.first_line - 1 :], file), file.buffer, path.stat().st_size)
+    return layout
 
 
 def _refuse_ids_with_spaces(sample: list[str], graph: GraphBuilder) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracefield.core.checks import shown
@@ -31,8 +31,6 @@ class TableOptions:
     target_column: str | int | None = None
     header: bool | None = None
     delimiter: str | None = None
-    # Filled by `find_layout`: a first row that it takes as an edge, with nothing to confirm that.
-    unconfirmed: list[Row] = field(default_factory=list, compare=False)
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,8 @@ class Layout:
     width: int
     source: int
     target: int
+    # A first row that is taken as an edge, with nothing to confirm that it is no header.
+    unconfirmed: Row | None = None
 
 
 def find_layout(
@@ -55,14 +55,16 @@ def find_layout(
         return Layout(1, None, 2, 0, 1)
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
-    header = None
+    header = unconfirmed = None
     if options.header is not False:
         header = _named_header(filled, rows, width, delimiter, options, graph)
         if header is None:
             blank_lines = {row.line for row in sample if not any(row.cells)}
             first, *rest = _below_titles(rows, width, blank_lines)
-            if options.header or _is_unnamed_header(first, rest, options, graph):
+            if options.header or _is_unnamed_header(first, rest, graph):
                 header = first
+            elif _could_be_header(first, rest) and not any(map(NUMBER.fullmatch, first.cells[:2])):
+                unconfirmed = first
     start = rows[0] if options.header is False else header or first
     if skipped := [" ".join(row.cells).strip() for row in filled if row.line < start.line]:
         graph.ignored.append(
@@ -80,8 +82,8 @@ def find_layout(
             )
         width = max(width, 2)
         if options == TableOptions() and start.cells[1:2] in (["->"], ["--"]) and width > 2:
-            return Layout(start.line, None, width, 0, 2)
-        return Layout(start.line, None, width, *_columns(None, width, options, graph))
+            return Layout(start.line, None, width, 0, 2, unconfirmed)
+        return Layout(start.line, None, width, *_columns(None, width, options, graph), unconfirmed)
     width = len(header.cells)
     source, target = _columns(header.cells, width, options, graph)
     ends = header.cells[source], header.cells[target]
@@ -169,24 +171,29 @@ def _below_titles(rows: list[Row], width: int, blank_lines: set[int]) -> list[Ro
     return rows
 
 
-def _is_unnamed_header(
-    first: Row, rest: list[Row], options: TableOptions, graph: GraphBuilder
-) -> bool:
-    """Whether a first row without the usual names is a header all the same."""
-    ids = {cell for row in rest for cell in row.cells[:2]}
+def _ids_in(rows: list[Row]) -> set[str]:
+    return {cell for row in rows for cell in row.cells[:2]}
+
+
+def _could_be_header(first: Row, rest: list[Row]) -> bool:
+    """Not if it is the only row, or its words are ids further down."""
     headings = first.cells[:2]
-    if not rest or (headings[0] and ids.intersection(filter(None, headings))):
+    return bool(rest) and not (headings[0] and _ids_in(rest).intersection(filter(None, headings)))
+
+
+def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool:
+    """Whether a first row without the usual names is a header all the same."""
+    if not _could_be_header(first, rest):
         return False
+    headings = first.cells[:2]
     if not any(map(NUMBER.fullmatch, headings)) and _heads_numbers(
         first.cells, [row.cells for row in rest]
     ):
         return True
     # pandas heads unnamed columns with their numbers, and its index with nothing.
-    by_pandas = headings == ["0", "1"] and not any(map(NUMBER.fullmatch, ids))
+    by_pandas = headings == ["0", "1"] and not any(map(NUMBER.fullmatch, _ids_in(rest)))
     if by_pandas or not headings[0] or all(map(is_common_heading, headings)):
         raise header_or_edge(first, graph)
-    if not any(map(NUMBER.fullmatch, headings)):
-        options.unconfirmed.append(first)
     return False
 
 
