@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import httpx2
@@ -11,8 +12,12 @@ import mcp
 import psutil
 from mcp.client.streamable_http import streamable_http_client
 
+import tracefield
 from tests.support.servers import RedisServer
 from tests.support.serving import ThreadServer, serve_process
+from tracefield.core.field import FieldState
+from tracefield.embedding.minilm import MiniLM
+from tracefield.interfaces.http.service import Service
 
 MANUAL = Path(__file__).parents[2] / "docs" / "http.md"
 
@@ -128,3 +133,34 @@ def test_the_manuals_curl_session_prints_what_it_says(url, tmp_path):
     for part in promised:
         assert part in printed
         printed = printed[printed.index(part) + len(part) :]
+
+
+def test_a_fault_of_the_server_is_a_500_that_shows_no_internals(api, mission, monkeypatch):
+    monkeypatch.setattr(FieldState, "measure", lambda *_: {}["an inner name"])
+    assert "inner" not in str(api.get("field/measure", 500))
+    assert api.get("digest") == mission.digest()
+
+
+def test_only_a_short_text_with_no_other_call_waiting_is_embedded_on_the_servers_loop(
+    url, monkeypatch
+):
+    embed, threads = MiniLM.embed, []
+
+    def noting(model, texts):
+        threads.append(threading.current_thread())
+        return embed(model, texts)
+
+    async def ask(owns_loop, *texts):
+        async with await tracefield.connect_async(url) as client:
+            if owns_loop:
+                Service(client, "a token")
+            mission = await client.start("goal")
+            threads.clear()
+            await asyncio.gather(*map(mission.field.query, texts))
+        return threads[-1] is threading.current_thread()
+
+    monkeypatch.setattr(MiniLM, "embed", noting)
+    assert asyncio.run(ask(True, "short"))
+    assert not asyncio.run(ask(True, "long " * 60))
+    assert not asyncio.run(ask(True, "short", "another"))
+    assert not asyncio.run(ask(False, "short"))

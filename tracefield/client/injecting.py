@@ -125,7 +125,8 @@ def _embedded(handle: LogHandle, injections: list[Injection]) -> Steps[dict[byte
 
     payloads = {one.event.content_hash: one.payload for one in injections if one.payload}
     for batch in batches([one for one in injections if not one.payload]):
-        embedded = yield from work(partial(run, batch))
+        brief = len(batch) == 1 and handle.models.is_brief(content_of(batch[0].key, batch[0].text))
+        embedded = yield from work(partial(run, batch), brief=brief)
         for injection, payload in zip(batch, embedded, strict=True):
             payloads[injection.event.content_hash] = payload
     return payloads

@@ -40,6 +40,12 @@ class Models:
             raise self._mismatch(encoder)
         return encoder
 
+    def is_brief(self, text: str) -> bool:
+        """Loads no model."""
+        if self.given is not None:
+            return self.given.is_brief(text)
+        return self.by_name and self.name == DEFAULT_MODEL and encoder_for(None).is_brief(text)
+
     def _mismatch(self, other: Encoder) -> Conflict:
         size = f" with {other.dim} dimensions" if other.name == self.name else ""
         return Conflict(

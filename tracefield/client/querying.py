@@ -75,7 +75,8 @@ def encoded(models: Models, query: Query) -> tuple[Question, float]:
 
 
 def ask(handle: LogHandle, call: Call, query: Query, fit: Fit | None = None) -> Steps[Hits]:
-    question, readable_share = yield from work(lambda: encoded(handle.models, query))
+    brief = handle.models.is_brief(query.text)
+    question, readable_share = yield from work(lambda: encoded(handle.models, query), brief=brief)
 
     def ranker_for(state: State, index: PassageIndex) -> Ranker:
         question.lexical_weight = lexical_weight_for(state.settings.field, readable_share)

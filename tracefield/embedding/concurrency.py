@@ -73,6 +73,10 @@ class Lazy(Generic[T]):
         self._lock = ProcessLock()
         self._value: T | None = None
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._value is not None
+
     def __call__(self) -> T:
         if self._value is None:
             with self._lock, fork_guard:

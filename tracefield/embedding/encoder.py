@@ -72,6 +72,10 @@ class Encoder:
         total = rows.sum(axis=0, dtype=np.float64)[np.newaxis]
         return self._unit_rows(total, [text]).ravel()
 
+    def is_brief(self, text: str) -> bool:
+        """Whether embedding `text` is known to take a few milliseconds at most."""
+        return isinstance(self._embedder, MiniLM) and self._embedder.is_brief(text)
+
     def readable_share(self, text: str) -> float:
         """How much of a query the model can read, from 0 to 1."""
         if self._own_share is None:

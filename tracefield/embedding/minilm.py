@@ -47,6 +47,11 @@ class MiniLM:
         run_on_threads(store, distinct, min(worthwhile, usable_cores(), _THREADS_MAX))
         return np.array([vectors[text] for text in texts])
 
+    def is_brief(self, text: str) -> bool:
+        """Whether embedding `text` now takes a few milliseconds at most."""
+        # Another script may have a token for each character.
+        return self._session.is_loaded and len(text) <= (256 if text.isascii() else 64)
+
     def passages(self, text: str) -> list[Span]:
         return cut_passages(text, self.count_tokens)
 

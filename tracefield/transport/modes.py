@@ -45,6 +45,10 @@ class Sync:
 class Async:
     def __init__(self) -> None:
         self._turns: dict[weakref.ref[asyncio.AbstractEventLoop], asyncio.Semaphore] = {}
+        self._under_way = 0
+        # A server that has its loop to itself sets this. While it runs a single operation, nothing
+        # waits for the loop, and two changes of thread would add a tenth to brief work.
+        self.owns_loop = False
 
     async def run(self, steps: Steps[T]) -> T:
         turns, waiting = self._semaphore(), True
@@ -54,13 +58,13 @@ class Async:
             while True:
                 if waiting:
                     await turns.acquire()
-                    waiting = False
+                    waiting, self._under_way = False, self._under_way + 1
                 request = steps.send(reply) if failure is None else steps.throw(failure)
                 if isinstance(request, Pause) or (
                     isinstance(request, Command) and request.block_seconds
                 ):
                     turns.release()
-                    waiting = True
+                    waiting, self._under_way = True, self._under_way - 1
                 try:
                     reply, failure = await self.perform(request), None
                 except Exception as error:
@@ -71,12 +75,15 @@ class Async:
         finally:
             if not waiting:
                 turns.release()
+                self._under_way -= 1
 
     async def perform(self, request: Request) -> Any:
         if isinstance(request, Command):
             return await request.link.send_async(request)
         if isinstance(request, Pause):
             return await asyncio.sleep(request.seconds)
+        if request.is_brief and self.owns_loop and self._under_way == 1:
+            return request()
         if request.lock and request.is_quick and request.lock.acquire(blocking=False):
             try:
                 if request.is_quick():

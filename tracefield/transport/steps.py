@@ -30,12 +30,14 @@ class Command:
 class Work:
     """Computing or blocking, under `lock` if one is given.
 
-    The async mode moves it to a thread unless the lock is free and `is_quick` says it is brief.
+    The async mode moves it to a thread unless the lock is free and `is_quick` says that it takes
+    well under a millisecond. Work that `is_brief` takes a few at most.
     """
 
     run: Callable[[], Any]
     lock: "threading.Lock | None" = None
     is_quick: Callable[[], bool] | None = None
+    is_brief: bool = False
 
     def __call__(self) -> Any:
         if self.lock is None:
@@ -53,9 +55,9 @@ Request = Command | Work | Pause
 Steps = Generator[Request, Any, T]
 
 
-def work(run: Callable[[], T], *, quick: bool = False) -> Steps[T]:
+def work(run: Callable[[], T], *, quick: bool = False, brief: bool = False) -> Steps[T]:
     """Run a function that, unless `quick`, is too slow for an event loop."""
-    result: T = run() if quick else (yield Work(run))
+    result: T = run() if quick else (yield Work(run, is_brief=brief))
     return result
 
 

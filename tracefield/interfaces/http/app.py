@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -20,7 +21,7 @@ from tracefield.core.errors import DamagedLog, NotFound, ServerError, Tracefield
 from tracefield.interfaces import dashboard
 from tracefield.interfaces.http import access
 from tracefield.interfaces.http.arguments import ArgumentReader
-from tracefield.interfaces.http.endpoints import Endpoint, Visit
+from tracefield.interfaces.http.endpoints import MISSION, Endpoint, Visit
 from tracefield.interfaces.http.openapi import document
 from tracefield.interfaces.http.problems import Refused, problem_response
 from tracefield.interfaces.http.routes import all_endpoints
@@ -30,6 +31,7 @@ from tracefield.log.keys import CATALOGUE
 requests_logger = logging.getLogger("tracefield.http.requests")
 
 _STATIC = Path(dashboard.__file__).with_name("static")
+_MISSIONS = MISSION.partition("{")[0]
 _HEALTH_SECONDS = 2.0
 _TRIM_SECONDS = 0.1
 _POLICY = (
@@ -37,22 +39,49 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_ALWAYS = [
-    (b"content-security-policy", _POLICY.encode()),
+_API_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
-    (b"referrer-policy", b"no-referrer"),
-    (b"cross-origin-resource-policy", b"same-origin"),
     # Erased text must not live on in a cache.
     (b"cache-control", b"no-store"),
+]
+# The API needs no more: a browser sends no bearer token for a page, a frame, an image or a script.
+_PAGE_HEADERS = [
+    *_API_HEADERS,
+    (b"content-security-policy", _POLICY.encode()),
+    (b"referrer-policy", b"no-referrer"),
+    (b"cross-origin-resource-policy", b"same-origin"),
 ]
 
 
 def create_app(service: Service) -> ASGIApp:
     endpoints = all_endpoints()
-    by_path: dict[str, list[Endpoint]] = {}
+    by_route: dict[str, list[Endpoint]] = {}
     for one in endpoints:
-        by_path.setdefault(one.path, []).append(one)
-    described = document(endpoints)
+        by_route.setdefault(one.path, []).append(one)
+    paths = {route: _Path(service, own) for route, own in by_route.items()}
+    pages = _pages(service, document(endpoints))
+
+    # A router would try each of these paths' patterns in turn.
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        route, mission_id = _route_of(scope["path"])
+        if path := paths.get(route):
+            await path.serve(scope, receive, _adding(_API_HEADERS, send), mission_id)
+        else:
+            await pages(scope, receive, _adding(_PAGE_HEADERS, send))
+
+    return app
+
+
+def _route_of(path: str) -> tuple[str, str | None]:
+    """The path as its endpoint declares it, and the mission that it names."""
+    if path.startswith(_MISSIONS):
+        mission_id, slash, rest = path.removeprefix(_MISSIONS).partition("/")
+        if mission_id:
+            return MISSION + slash + rest, mission_id
+    return path, None
+
+
+def _pages(service: Service, described: dict[str, Any]) -> ASGIApp:
     index = (_STATIC / "index.html").read_bytes()
 
     async def health(request: Request) -> Response:
@@ -74,19 +103,15 @@ def create_app(service: Service) -> ASGIApp:
         except TracefieldError as refusal:
             return problem_response(refusal)
 
-    async def unexpected(request: Request, error: Exception) -> Response:
-        return problem_response(Refused(500, "the server failed; its log has the traceback"))
-
-    routes: list[BaseRoute] = [Route(path, _Path(service, own)) for path, own in by_path.items()]
-    routes += [
+    routes = [
         Route("/", page),
         Route("/health", health),
         Route("/openapi.json", openapi),
         Mount("/static", StaticFiles(directory=_STATIC)),
     ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: unrouted, 500: unexpected})
+    app = Starlette(routes=routes, exception_handlers={HTTPException: unrouted})
     app.router.redirect_slashes = False
-    return _with_headers(app)
+    return app
 
 
 class _Path:
@@ -98,14 +123,20 @@ class _Path:
         self._by_method = {one.method: (one, ArgumentReader(one)) for one in endpoints}
         self._trimmed_at = 0.0
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def serve(
+        self, scope: Scope, receive: Receive, send: Send, mission_id: str | None
+    ) -> None:
         request, started = Request(scope, receive), time.perf_counter()
         try:
-            response = await self._answer(request)
+            response = await self._answer(request, mission_id)
         except TracefieldError as error:
             response = problem_response(error)
         except ClientDisconnect:
             return
+        except Exception:
+            failure = Refused(500, "the server failed; its log has the traceback")
+            await problem_response(failure)(scope, receive, send)
+            raise
         seconds, status = time.perf_counter() - started, response.status_code
         await response(scope, receive, send)
         method = request.method if request.method in self._by_method else "other"
@@ -117,13 +148,12 @@ class _Path:
             self._trimmed_at = started
             missions.trim()
 
-    async def _answer(self, request: Request) -> Response:
+    async def _answer(self, request: Request, mission_id: str | None) -> Response:
         grant = await self._service.gate.identify(request.headers)
         if request.method not in self._by_method:
             allowed = ", ".join(self._by_method)
             raise Refused(405, f"{self._route} takes {allowed}", {"Allow": allowed})
         endpoint, reader = self._by_method[request.method]
-        mission_id = request.path_params.get("mission")
         access.authorize(grant, endpoint.access, mission_id)
         arguments = await reader.read(request)
         if grant.role == "agent" and endpoint.access is access.Access.ACT:
@@ -176,13 +206,10 @@ async def _health(service: Service) -> Response:
     return JSONResponse({"status": "ok"})
 
 
-def _with_headers(app: ASGIApp) -> ASGIApp:
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *_ALWAYS]
-            await send(message)
+def _adding(headers: list[tuple[bytes, bytes]], send: Send) -> Send:
+    def send_with_headers(message: Message) -> Awaitable[None]:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message.get("headers", ()), *headers]
+        return send(message)
 
-        await app(scope, receive, send_with_headers)
-
-    return guarded
+    return send_with_headers

@@ -40,7 +40,8 @@ class ArgumentReader:
         }
 
     async def read(self, request: Request) -> dict[str, Any]:
-        given = self._from_query(request.scope["query_string"])
+        query = request.scope["query_string"]
+        given = self._from_query(query) if query else {}
         if self._has_json_body:
             if given:
                 raise InvalidInput(f"give {checks.shown(next(iter(given)))} in the JSON body")

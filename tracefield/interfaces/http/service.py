@@ -23,6 +23,8 @@ class Service:
     ) -> None:
         self.embedder = embedder
         self.redis_client = client
+        if client is not None:
+            client._mode.owns_loop = True
         self.gate = Gate(owner_token, None if client is None else Tokens(client))
         self.missions = OpenMissions(client)
         # Each open event stream's feed, even of a mission that is no longer held open.
