@@ -103,3 +103,15 @@ def test_removed_passages_leave_the_terms_as_if_never_added(likely):
     question = terms_of("the stale token cache")
     first, *others = fresh.scores(question).tolist()
     assert changed.scores(question).tolist() == [first, 0, 0, *others]
+
+
+def test_a_payload_leads_to_its_row_after_retractions_and_revivals():
+    field, hashes = FieldState(FieldConfig(), 10), [digest_of(bytes(n)) for n in range(6)]
+    for seq, content in enumerate([0, 1, 2, 3, 4, 5], 1):
+        field.inject(Injected("a", hashes[content], 1, [], [], None), seq, b"digest", 0)
+    for content in (1, 2, 4):
+        field.retract(pattern_number(hashes[content]))
+    field.inject(Injected("a", hashes[1], 1, [], [], None), 10, None, 0)
+    field.inject(Injected("a", hashes[2], 1, [], [], None), 11, b"another copy", 0)
+    rows = field.rows_with(np.array([1, 2, 3, 4, 5, 6, 11, 99]))
+    assert rows.tolist() == [0, 1, -1, 3, -1, 5, 2, -1]

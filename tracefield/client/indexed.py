@@ -1,7 +1,8 @@
 """The `indexed` backend: a handle that holds no vectors, and scores only likely patterns.
 
 Candidates come from Redis's vector set, from the handle's own terms and weights, and from what
-no worker has projected yet. They are scored from their payloads, just as `exact` scores them.
+no worker has projected yet. Those that could still be hits are fetched, and scored from their
+payloads just as `exact` scores them.
 """
 
 import functools
@@ -11,13 +12,13 @@ from typing import TypeVar
 import numpy as np
 
 from tracefield.client.handles import LiveHandle
-from tracefield.core.arrays import Mask, Vectors
+from tracefield.core.arrays import Floats, Mask, Rows, Vectors
 from tracefield.core.attention import hottest
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import PatternPayload, PayloadRef
-from tracefield.core.ranking import Question, Ranker, Ranking
+from tracefield.core.ranking import Question, Ranker, Ranking, reached_by
 from tracefield.core.state import State
-from tracefield.projections.vectors import WIDENING, Neighbours, nearest
+from tracefield.projections.vectors import COSINE_ERROR, WIDENING, Neighbours, nearest
 from tracefield.transport.steps import Steps
 
 T = TypeVar("T")
@@ -72,22 +73,46 @@ def rank(
 def _candidates(ranker: Ranker, neighbours: Neighbours, wanted: int) -> Mask | None:
     """The patterns to score, or None if filters leave too few of these neighbours."""
     field, eligible = ranker.field, ranker.eligible
-    count = len(field.patterns)
-    near = np.isin(
-        field.source[:count].astype(np.int64), np.array(neighbours.payload_seqs, np.int64)
-    )
+    rows = field.rows_with(neighbours.payload_seqs)
+    near = np.zeros(len(eligible), np.bool_)
+    near[rows[rows >= 0]] = True
     held_back = near & ranker.held_back
     if np.count_nonzero(eligible) <= neighbours.asked:
         return eligible | held_back
     if not neighbours.is_everything and 2 * np.count_nonzero(near & eligible) < wanted:
         return None
-    unprojected = field.born[:count] > neighbours.seq
-    chosen: Mask = (near | unprojected) & (eligible | ranker.held_back)
-    # No other passage is nearer than the farthest neighbour, which bounds what it can score.
-    cosines = np.full(len(ranker.lexical), neighbours.lowest_cosine)
-    bounds = ranker.best_of(slice(None), ranker.similarity(cosines, ranker.lexical))
-    chosen[hottest(bounds * bounds * ranker.weights * (eligible & ~chosen), wanted)] = True
+    unprojected = field.born[: len(near)] > neighbours.seq
+    chosen: Mask = held_back | (unprojected & (eligible | ranker.held_back))
+    owners, reach = _in_reach(ranker, neighbours, rows)
+    is_near = near[owners]
+    chosen[owners[is_near]] = True
+    is_left = ~chosen[owners]
+    distant, places = np.unique(owners[is_left], return_inverse=True)
+    best = np.zeros(len(distant))
+    np.maximum.at(best, places, reach[is_left])
+    chosen[distant[hottest(best, wanted)]] = True
     return chosen
+
+
+def _in_reach(ranker: Ranker, neighbours: Neighbours, rows: Rows) -> tuple[Rows, Floats]:
+    """For each passage that could be a hit, its pattern and the root of its highest score."""
+    index = ranker.index
+    is_held = np.array([row >= 0 and row in index.contents for row in rows.tolist()], np.bool_)
+    rows, cosines = rows[is_held], neighbours.cosines[is_held]
+    passages = index.first[rows] + neighbours.places[is_held]
+    # No other passage is nearer than the farthest neighbour.
+    highest = np.full(index.size, neighbours.cosines.min(initial=1.0) + COSINE_ERROR)
+    highest[passages] = cosines + COSINE_ERROR
+    reach = ranker.similarity(highest, ranker.lexical)
+    reach *= ranker.roots.take(index.owners)
+    surely = (
+        ranker.similarity(cosines - COSINE_ERROR, ranker.lexical[passages]) * ranker.roots[rows]
+    )
+    # With a pattern's best passage last, the dict keeps that one.
+    by_row = dict(sorted(zip(rows.tolist(), surely.tolist(), strict=True)))
+    needed = reached_by(ranker.question.top_k, np.fromiter(by_row.values(), np.float64))
+    passages = (reach > needed).nonzero()[0]
+    return index.owners[passages], reach[passages]
 
 
 def _ranking(ranker: Ranker, by_row: dict[int, Vectors]) -> Ranking:

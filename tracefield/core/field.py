@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracefield.core.arrays import Floats, Mask, from_bytes, to_bytes, with_room
+from tracefield.core.arrays import Floats, Mask, Rows, from_bytes, to_bytes, with_room
 from tracefield.core.config import FieldConfig
 from tracefield.core.events import Injected, Packed, pattern_number
 from tracefield.core.labels import Labels, shared
@@ -173,6 +173,17 @@ class FieldState:
 
     def live(self) -> Mask:
         return self.source[: len(self.patterns)] > 0
+
+    def rows_with(self, payload_seqs: Rows) -> Rows:
+        """For each payload, the row of the live pattern that uses it, or -1."""
+        count = len(self.patterns)
+        # Rows are in order of birth, and have their birth's payload, unless they were brought back.
+        rows = self.born[: count - 1].searchsorted(payload_seqs)
+        if len(missed := (self.source[rows] != payload_seqs).nonzero()[0]):
+            elsewhere = np.isin(self.source[:count], payload_seqs[missed]).nonzero()[0]
+            row_of = dict(zip(self.source[elsewhere].tolist(), elsewhere.tolist(), strict=True))
+            rows[missed] = [row_of.get(seq, -1) for seq in payload_seqs[missed].tolist()]
+        return rows
 
     def archived(self, weights: Floats, config: FieldConfig | None = None) -> Mask:
         faded = weights < (config or self.config).archival_threshold

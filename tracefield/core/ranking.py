@@ -81,19 +81,19 @@ class Ranker:
         self.weights = standing.weights[:count]
         self.held_back = standing.held_back[:count]
         # The square root of a score is linear in similarity, so its error is easy to bound.
-        self._roots = standing.roots[:count]
+        self.roots = standing.roots[:count]
         if question.include_archived:
-            self._roots = np.sqrt(self.weights) * field.live()
+            self.roots = np.sqrt(self.weights) * field.live()
             self.held_back = np.zeros(count, np.bool_)
         if question.tags or question.from_agents:
             matching = field.matching(question.tags, question.from_agents)
-            self._roots = self._roots * matching
+            self.roots = self.roots * matching
             self.held_back = self.held_back & matching
 
     @cached_property
     def eligible(self) -> Mask:
         """The patterns that may be hits."""
-        return self._roots > 0
+        return self.roots > 0
 
     def rank(self) -> Ranking:
         """Rank every passage, with the vectors that the index holds."""
@@ -178,17 +178,17 @@ class Ranker:
 
     def _contenders(self, rough: Floats, error: float) -> Rows:
         """The passages that could be hits, if each of `rough` is within `error`."""
-        roots, top_k = self._roots.take(self.index.owners), self.question.top_k
+        roots, top_k = self.roots.take(self.index.owners), self.question.top_k
         reach = rough * roots
         # No pattern is in two runs, so their peaks give a bar for the top k, sooner than a sort.
         peaks = np.maximum.reduceat(reach, self.index.cuts(_RUNS_PER_HIT * top_k))
-        needed = _reached_by(top_k, peaks) - 2 * error * np.maximum.reduce(roots, initial=0.0)
+        needed = reached_by(top_k, peaks) - 2 * error * np.maximum.reduce(roots, initial=0.0)
         passages: Rows = (reach >= needed if needed > 0 else roots > 0).nonzero()[0]
         if len(passages) <= _FEW_PASSAGES:
             return passages
         # The hits are few or weak, lie close together, or weigh far less than the heaviest.
         reach, margins = reach[passages], error * roots[passages]
-        needed = _reached_by(top_k, self.best_of(passages, reach - margins))
+        needed = reached_by(top_k, self.best_of(passages, reach - margins))
         return self._near_best(passages[reach + margins > needed], rough, error)
 
     def _near_best(self, passages: Rows, rough: Floats, error: float) -> Rows:
@@ -199,7 +199,7 @@ class Ranker:
         return near
 
 
-def _reached_by(count: int, values: Floats) -> float:
+def reached_by(count: int, values: Floats) -> float:
     """Just under the lowest of the `count` highest, or 0 if all are wanted. Reorders `values`."""
     if len(values) <= count:
         return 0.0

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tracefield.core.arrays import Vectors, to_bytes
+from tracefield.core.arrays import Floats, Vectors, to_bytes
 from tracefield.core.errors import DamagedLog
 from tracefield.core.events import Record, pattern_id, pattern_number
 from tracefield.core.field import FieldState
@@ -28,6 +29,8 @@ from tracefield.transport.steps import Steps
 
 # How many times as many neighbours to ask for, when filters leave too few.
 WIDENING = 4
+# Redis keeps the vectors in 8 bits. This is several times the most that was seen to cost.
+COSINE_ERROR = 0.02
 _PASSAGES_PER_BATCH = 32
 # A hash from each payload in the set to its pattern's id, which is blank until it is there whole.
 _PATTERNS = "vectors:patterns"
@@ -37,8 +40,10 @@ _NEAREST = Script(SCRIPTS / "nearest.lua", flags="no-writes")
 @dataclass(frozen=True, slots=True)
 class Neighbours:
     asked: int
-    payload_seqs: list[int]
-    lowest_cosine: float
+    # For each passage: its payload, its place in that, and its cosine, within `COSINE_ERROR`.
+    payload_seqs: NDArray[np.int64]
+    places: NDArray[np.int64]
+    cosines: Floats
     is_everything: bool
     # The set has every live pattern that was added up to this event. 0 if there is no set.
     seq: int
@@ -50,18 +55,18 @@ def has_vector_sets(server: Server) -> Steps[bool]:
 
 
 def nearest(stream: Stream, vector: Vectors, count: int) -> Steps[Neighbours]:
-    """The payloads of about the `count` nearest passages."""
+    """About the `count` nearest passages."""
     keys = stream.keys.checkpoints, stream.keys.vectors
     seq, size, found = yield from stream.server.run(_NEAREST, keys, to_bytes(vector), count)
-    seqs = dict.fromkeys(int(element.partition(b":")[0]) for element in found[::2])
+    named = np.fromstring(b":".join(found[::2]), np.int64, sep=":")
     # Redis scores from 0 to 1.
-    lowest_cosine = 2 * min(map(float, found[1::2]), default=1.0) - 1
-    return Neighbours(count, list(seqs), lowest_cosine, count >= size, seq)
+    cosines = 2 * np.fromiter(map(float, found[1::2]), np.float64) - 1
+    return Neighbours(count, named[::2], named[1::2], cosines, count >= size, seq)
 
 
 def pattern_ids(stream: Stream, neighbours: Neighbours) -> Steps[list[str]]:
     key = stream.keys.prefix + _PATTERNS
-    found = yield from stream.server.call(b"HMGET", key, *neighbours.payload_seqs)
+    found = yield from stream.server.call(b"HMGET", key, *neighbours.payload_seqs.tolist())
     return list(dict.fromkeys(id.decode() for id in found if id))
 
 
