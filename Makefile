@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The folder that the benchmarks read: retrieval/, agent-runs/ and graphs/ (see docs/benchmarks.md).
 DATA ?= data
-BENCHMARKS ?= peers throughput scale interfaces retrieval indexed workers audit serving
+BENCHMARKS ?= peers throughput scale interfaces retrieval indexed workers audit serving \
+	evidence_pipeline evidence_swarm evidence_runs
 TORCH_TESTS := tests/embedding/test_sentence_transformers.py
 CREWAI_TESTS := tests/agents/test_crewai.py
 

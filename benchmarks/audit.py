@@ -19,6 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import tracefield
+from benchmarks import report
 from tests.support.embedders import WordEmbedder
 from tests.support.logs import BusyMission
 from tests.support.servers import RedisServer
@@ -70,8 +71,8 @@ def export(client, path):
 
 
 def verify(client, path):
-    report = client.open("m").verify()
-    assert report.ok, report.problems
+    verified = client.open("m").verify()
+    assert verified.ok, verified.problems
 
 
 def load(client, path):
@@ -106,25 +107,24 @@ def main():
         path = Path(folder, "m.tracefield")
         pool.submit(measured, build, server.url, path, events, events // 100).result()
         size = path.stat().st_size / 2**20
-        print(f"{events:,} events and {events // 100:,} patterns, {size:.0f} MiB as a file.\n")
+        rows = []
 
         def row(name, step, *arguments):
             seconds, cpu, grown = pool.submit(measured, step, server.url, path, *arguments).result()
             rate = "" if name.startswith("open") else f"{events / seconds:,.0f}"
-            print(
-                f"| {name} | {seconds:.2f} | {cpu:.2f} | {rate} | {grown / 2**20:.0f} |", flush=True
-            )
+            rows.append((name, seconds, cpu, rate, round(grown / 2**20)))
 
-        print("| | seconds | CPU seconds | events a second | memory, MiB |\n|---|---|---|---|---|")
         row("import", import_file)
         row("open, and read the hotspots", open_and_read)
         row("open, and query", open_and_query)
         for seq in hardest_points(server.url):
             row(f"open, replay to event {seq:,}, and read the hotspots", replay, seq)
         row("fold from event 1, read from Redis", fold)
-        row("export", export)
+        row(f"export, to {size:.0f} MiB", export)
         row("verify", verify)
         row("load the file, and fold it", load)
+    title = f"{events:,} events with {events // 100:,} patterns"
+    report.table("audit", (title, "s", "CPU, s", "events a second", "peak MiB"), rows)
 
 
 if __name__ == "__main__":

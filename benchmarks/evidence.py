@@ -1,13 +1,12 @@
-"""What the evidence benchmarks share: their options, their Redis, their tables and charts."""
+"""What the evidence benchmarks share: their model, their Redis and their charts."""
 
-import argparse
 import contextlib
 import functools
-from pathlib import Path
 
 import numpy as np
 
 import tracefield
+from benchmarks import report
 from tests.support.servers import RedisServer
 from tracefield.embedding.minilm import MiniLM
 
@@ -29,15 +28,6 @@ class RememberingModel(MiniLM):
         return np.array([self._vector(text) for text in texts])
 
 
-def options(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--data", type=Path, required=True, help="has retrieval, graphs, agent-runs"
-    )
-    parser.add_argument("--chart", type=Path, help="write a chart to this PNG file")
-    return parser.parse_args()
-
-
 @contextlib.contextmanager
 def redis_and_client(embedder=None):
     with (
@@ -47,13 +37,7 @@ def redis_and_client(embedder=None):
         yield server, client
 
 
-def print_table(columns, rows):
-    for row in (columns, ["---"] * len(columns), *rows):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-    print()
-
-
-def bar_chart(path, title, unit, groups, series, *, shown="{:.0f}", line=None):
+def bar_chart(name, title, unit, groups, series, *, shown="{:.0f}", line=None):
     """`series` is (label, colour, a value for each group). `line` is a level to mark."""
     from matplotlib.figure import Figure
 
@@ -69,4 +53,4 @@ def bar_chart(path, title, unit, groups, series, *, shown="{:.0f}", line=None):
     axes.set(title=title, ylabel=unit)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
-    figure.savefig(path, dpi=100)
+    figure.savefig(report.IMAGES / f"evidence-{name}.png", dpi=100)

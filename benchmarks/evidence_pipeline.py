@@ -1,7 +1,4 @@
-"""How much of the evidence reaches the last agent of a pipeline? docs/evidence.md has the method.
-
-python -m benchmarks.evidence_pipeline --data DATA [--chart FILE]
-"""
+"""How much evidence reaches the last agent of a pipeline? docs/evidence.md has the method."""
 
 import json
 import math
@@ -11,8 +8,9 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks import evidence
+from benchmarks import evidence, report
 from benchmarks import evidence_baselines as baselines
+from benchmarks.timing import data_folder
 from tracefield import FieldConfig
 from tracefield.core import checks
 from tracefield.embedding import encoder_for
@@ -78,10 +76,10 @@ def measure(client, encoder, documents, questions):
 
 
 def main():
-    options, model = evidence.options(__doc__), evidence.RememberingModel()
+    folder, model = data_folder(__doc__), evidence.RememberingModel()
     by_row = defaultdict(list)
     with evidence.redis_and_client(model) as (_, client):
-        for path in sorted((options.data / "retrieval").glob("*.json")):
+        for path in sorted((folder / "retrieval").glob("*.json")):
             data = json.loads(path.read_bytes())
             # Numbered files of one source, such as locomo-26, are averaged.
             corpus = path.stem.rstrip("0123456789").rstrip("-")
@@ -90,22 +88,22 @@ def main():
             for setting, shares in results.items():
                 by_row[corpus, *setting].append(shares)
     means = {row: np.mean(files, axis=0) for row, files in by_row.items()}
-    evidence.print_table(
+    report.table(
+        "pipeline",
         ["data", "agents", "tokens", *ARMS, "default ÷ messages"],
         [
             [*row, *(f"{share:.1f}%" for share in shares), f"{shares[-1] / shares[0]:.1f}"]
             for row, shares in means.items()
         ],
     )
-    if options.chart:
-        rows = [row for row in means if row[1] == 5]
-        evidence.bar_chart(
-            options.chart,
-            "Evidence that reaches the last of five agents",
-            "% of relevant documents",
-            [f"{corpus}\n{budget:,} tokens" for corpus, _, budget in rows],
-            [(*arm, [means[row][n] for row in rows]) for n, arm in enumerate(ARMS.items())],
-        )
+    rows = [row for row in means if row[1] == 5]
+    evidence.bar_chart(
+        "pipeline",
+        "Evidence that reaches the last of five agents",
+        "% of relevant documents",
+        [f"{corpus}\n{budget:,} tokens" for corpus, _, budget in rows],
+        [(*arm, [means[row][n] for row in rows]) for n, arm in enumerate(ARMS.items())],
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Do real agent runs go through the tools, and does their boilerplate bury their findings?
 
-python -m benchmarks.evidence_runs --data DATA [--chart FILE]
 docs/evidence.md has the method.
 """
 
@@ -9,8 +8,9 @@ import re
 from collections import Counter, defaultdict
 from statistics import fmean
 
-from benchmarks import evidence
+from benchmarks import evidence, report
 from benchmarks.evidence_baselines import VectorSearch
+from benchmarks.timing import data_folder
 from tracefield import FieldConfig
 from tracefield.core import checks
 from tracefield.embedding import encoder_for
@@ -83,10 +83,10 @@ def vector_search(encoder, goal, messages):
 
 
 def main():
-    options, model = evidence.options(__doc__), evidence.RememberingModel()
+    folder, model = data_folder(__doc__), evidence.RememberingModel()
     tally, found = Counter(), defaultdict(lambda: defaultdict(list))
     with evidence.redis_and_client(model) as (_, client):
-        for path in sorted((options.data / "agent-runs").glob("*.json")):
+        for path in sorted((folder / "agent-runs").glob("*.json")):
             run = json.loads(path.read_bytes())
             goal, messages = run["goal"], run["messages"]
             for message in messages:
@@ -106,22 +106,22 @@ def main():
             whole.mission.complete()
             tally.update(runs=1, messages=len(messages), boilerplate=len(messages) - len(findings))
             tally["runs that verify"] += whole.mission.verify().ok
-    evidence.print_table(list(tally), [[f"{count:,}" for count in tally.values()]])
-    evidence.print_table(
+    report.table("runs", list(tally), [[f"{count:,}" for count in tally.values()]])
+    report.table(
+        "findings",
         ["asked with", "questions", *ARMS],
         [
             [kind, len(arms["default field"]), *(f"{fmean(arms[arm]):.1f}%" for arm in ARMS)]
             for kind, arms in found.items()
         ],
     )
-    if options.chart:
-        evidence.bar_chart(
-            options.chart,
-            f"Findings of real agent runs that are among the top {TOP_K} hits",
-            "% of findings",
-            [f"asked with {kind}" for kind in found],
-            [(arm, ARMS[arm], [fmean(arms[arm]) for arms in found.values()]) for arm in ARMS],
-        )
+    evidence.bar_chart(
+        "runs",
+        f"Findings of real agent runs that are among the top {TOP_K} hits",
+        "% of findings",
+        [f"asked with {kind}" for kind in found],
+        [(arm, ARMS[arm], [fmean(arms[arm]) for arms in found.values()]) for arm in ARMS],
+    )
 
 
 if __name__ == "__main__":

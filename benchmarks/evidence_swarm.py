@@ -1,7 +1,4 @@
-"""Does the medium lead eight agents to faults sooner? docs/evidence.md has the method.
-
-python -m benchmarks.evidence_swarm --data DATA [--chart FILE]
-"""
+"""Does the medium lead eight agents to faults sooner? docs/evidence.md has the method."""
 
 import contextlib
 import itertools
@@ -15,7 +12,8 @@ from statistics import fmean, stdev
 import numpy as np
 
 import tracefield
-from benchmarks import evidence
+from benchmarks import evidence, report
+from benchmarks.timing import data_folder
 from tracefield.graphs import read_graph
 
 AGENTS = [f"agent-{number}" for number in range(8)]
@@ -156,8 +154,8 @@ def race(server, client, path, neighbours):
 
 
 def main():
-    options = evidence.options(__doc__)
-    graphs = {path: neighbours_in(path) for path in sorted((options.data / "graphs").iterdir())}
+    folder = data_folder(__doc__)
+    graphs = {path: neighbours_in(path) for path in sorted((folder / "graphs").iterdir())}
     graphs = dict(sorted(graphs.items(), key=lambda item: len(item[1])))
     searches, teams, gains = [], [], {clustered_faults: [], even_faults: []}
     with evidence.redis_and_client() as (server, client):
@@ -177,22 +175,21 @@ def main():
             means = [f"{fmean(half):.1f}" for half in zip(*rounds, strict=True)]
             teams.append([path.name, *race(server, client, path, neighbours), *means])
     columns = ["graph", "nodes", "blind", "clustered", "blind ÷ clustered", "even", "blind ÷ even"]
-    evidence.print_table([*columns, "blind ÷ informed"], searches)
+    report.table("swarm", [*columns, "blind ÷ informed"], searches)
     columns = ["graph", "inspected", "twice", "for each agent", "taken over", "verifies"]
-    evidence.print_table([*columns, "round, with a deadline", "round, without"], teams)
-    if options.chart:
-        evidence.bar_chart(
-            options.chart,
-            "Finding 80% of the faults (dotted: the target for clusters)",
-            "times fewer inspections than a blind search",
-            [f"{path.stem}\n{path.suffix}\n{len(nodes):,} nodes" for path, nodes in graphs.items()],
-            [
-                ("faults in clusters", evidence.BLUE, gains[clustered_faults]),
-                ("faults spread evenly", evidence.GREY, gains[even_faults]),
-            ],
-            shown="{:.2f}",
-            line=2,
-        )
+    report.table("team", [*columns, "round, with a deadline", "round, without"], teams)
+    evidence.bar_chart(
+        "swarm",
+        "Finding 80% of the faults (dotted: the target for clusters)",
+        "times fewer inspections than a blind search",
+        [f"{path.stem}\n{path.suffix}\n{len(nodes):,} nodes" for path, nodes in graphs.items()],
+        [
+            ("faults in clusters", evidence.BLUE, gains[clustered_faults]),
+            ("faults spread evenly", evidence.GREY, gains[even_faults]),
+        ],
+        shown="{:.2f}",
+        line=2,
+    )
 
 
 if __name__ == "__main__":

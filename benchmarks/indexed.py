@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import tracefield
+from benchmarks import report
 from tests.support.servers import RedisServer
 from tests.support.workers import project
 
@@ -39,14 +40,14 @@ def main():
     paths = sorted(parser.parse_args().data.glob("retrieval/*.json"))
     if not paths:
         parser.error("no .json file in DATA/retrieval")
-    print("| set | exact recall@10 | indexed recall@10 | exact ms | indexed ms |")
-    print("|---" * 5 + "|")
+    rows = []
     with RedisServer(appendfsync="always") as server, tracefield.connect(server.url) as client:
         for path in paths:
             data = json.loads(path.read_bytes())
             exact, indexed = (measure(client, data, backend) for backend in ("exact", "indexed"))
-            cells = f"{exact[0]:.3f} | {indexed[0]:.3f} | {exact[1]:.1f} | {indexed[1]:.1f}"
-            print(f"| {path.stem} | {cells} |", flush=True)
+            rows.append((path.stem, f"{exact[0]:.3f}", f"{indexed[0]:.3f}", exact[1], indexed[1]))
+    columns = "set", "`exact`, recall@10", "`indexed`, recall@10", "`exact`, ms", "`indexed`, ms"
+    report.table("indexed", columns, rows)
 
 
 if __name__ == "__main__":

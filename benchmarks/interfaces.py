@@ -22,9 +22,9 @@ from urllib.parse import urlencode, urlsplit
 import mcp
 
 import tracefield
-from benchmarks import corpus
+from benchmarks import corpus, report
 from benchmarks.scale import with_graph
-from benchmarks.timing import data_folder, embedded_server, print_table
+from benchmarks.timing import data_folder, embedded_server
 
 PROGRAM = str(Path(sys.executable).with_name("tracefield"))
 TOKEN = "only-for-this-benchmark"
@@ -147,15 +147,24 @@ async def measure(client, size, texts, questions):
                         count = CLI_CALLS if is_slow else CALLS
                         rows[-1].append(await median_ms(call, operation, given, count))
                 connection.close()  # The server would drop it, idle for so long.
-    print_table((f"ms, {size:,} patterns and nodes", *calls), rows)
+    return ("ms", *calls), rows
+
+
+def side_by_side(small, large):
+    """Two tables' cells, as "small / large"."""
+    for (name, *first), (_, *second) in zip(small, large, strict=True):
+        pairs = zip(first, second, strict=True)
+        yield name, *(" / ".join(map(report.figure, pair)) if pair[0] else "" for pair in pairs)
 
 
 def main():
     data = data_folder(__doc__)
     texts, questions = corpus.sentences(data, 10_400), corpus.questions(data, 300)
     with embedded_server(), tracefield.connect() as client:
-        for size in (1_000, 10_000):
-            asyncio.run(measure(client, size, texts, questions))
+        (columns, small), (_, large) = (
+            asyncio.run(measure(client, size, texts, questions)) for size in (1_000, 10_000)
+        )
+    report.table("interfaces", columns, side_by_side(small, large))
 
 
 if __name__ == "__main__":

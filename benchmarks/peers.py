@@ -3,26 +3,32 @@
 Every store holds the same real sentences and gets the same questions, in turns. "Vectors given"
 looks each vector up, which times the engine alone. "From text" adds each side's embedder: the
 default one for tracefield, and the same model on sentence-transformers for the peers. tracefield
-runs on its embedded server, with its worker. The floor is one fsynced append to that server.
+runs on its embedded server, with its worker. The floor is one fsynced append to that server,
+after the default model has embedded the text if the work is from text.
 """
 
 import contextlib
 import logging
 import tempfile
-from pathlib import Path
 
 import redis
 
 import tracefield
-from benchmarks import corpus
+from benchmarks import corpus, report
 from benchmarks import peer_stores as stores
-from benchmarks.timing import data_folder, embedded_server, interleaved, print_table, seconds
+from benchmarks.timing import data_folder, embedded_server, interleaved, seconds
 from tracefield.embedding import encoder_for
+from tracefield.embedding.minilm import MiniLM
 
 SIZES = (1_000, 5_000, 10_000)
 CALLS = 100
-CHART = Path(__file__).parent.parent / "docs/images/peers.svg"
 PEERS = ("Chroma", "Qdrant", "mem0", "LangGraph")
+TARGETS = {
+    "query, vectors given": (["Chroma"], 2),
+    "inject, vectors given": (["Chroma"], 10),
+    "query, from text": (PEERS, 6),
+    "inject, from text": (PEERS, 5),
+}
 
 
 def compare(url, given, model, texts, fresh, questions):
@@ -39,8 +45,11 @@ def compare(url, given, model, texts, fresh, questions):
             "mem0": stores.Mem0(given.embed, folders[1]),
             "LangGraph": stores.LangGraph(given.embed),
         }
-        raw, results, held = redis.Redis.from_url(url), {}, 0
-        floor = {"floor": lambda text: raw.xadd("floor", {"e": bytes(2000)})}
+        raw, embed, results, held = redis.Redis.from_url(url), MiniLM().embed, {}, 0
+        floors = {
+            "vectors given": lambda text: raw.xadd("floor", {"e": bytes(2000)}),
+            "from text": lambda text: raw.xadd("floor", {"e": embed([text]).tobytes().ljust(2000)}),
+        }
         for size in SIZES:
             for start in range(held, size, 1000):
                 batch = texts[start : min(size, start + 1000)]
@@ -59,7 +68,8 @@ def compare(url, given, model, texts, fresh, questions):
                     assert texts[0] in side.query(texts[0]), f"{name} does not find what it holds"
                 new = [fresh.pop() for _ in range(CALLS // 2)]
                 for work, inputs in (("query", questions), ("inject", new)):
-                    calls = {name: getattr(side, work) for name, side in sides.items()} | floor
+                    calls = {name: getattr(side, work) for name, side in sides.items()}
+                    calls["floor"] = floors[source]
                     results[f"{work}, {source}", size] = interleaved(
                         calls, inputs, rest_seconds=0.3
                     )
@@ -81,10 +91,18 @@ def bulk(model, messages):
             client.delete(mission.id)
             theirs.append(seconds(model.encode, passages))
     ours, theirs = sorted(ours)[1], sorted(theirs)[1]
-    print_table(
-        ("messages", "passages", "inject_many, s", "batch encode alone, s", "ratio"),
-        [(len(messages), len(passages), ours, theirs, theirs / ours)],
-    )
+    columns = "messages", "passages", "`inject_many`, s", "their batch encode alone, s"
+    report.table("bulk", columns, [(len(messages), len(passages), ours, theirs)])
+    report.target("`inject_many` of agents' messages", f"{theirs / ours:.1f}×", theirs >= 5 * ours)
+
+
+def write(results):
+    rows = [(work, size, *ms.values()) for (work, size), ms in sorted(results.items())]
+    report.table("peers", ("ms", "texts", "tracefield", *PEERS, "floor"), rows)
+    for work, (rivals, factor) in TARGETS.items():
+        times = [results[work, size] for size in SIZES]
+        leads = [min(ms[rival] for rival in rivals) / ms["tracefield"] for ms in times]
+        report.target(work.capitalize(), f"{report.span(leads)}×", min(leads) >= factor)
 
 
 def draw(results):
@@ -105,7 +123,7 @@ def draw(results):
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("median ms, lower is better")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(CHART, metadata={"Date": None})
+    figure.savefig(report.IMAGES / "peers.svg", metadata={"Date": None})
 
 
 def main():
@@ -119,17 +137,7 @@ def main():
     given = corpus.GivenVectors([*texts, *questions, "goal"])
     with embedded_server() as url:
         results = compare(url, given, model, texts, texts[SIZES[-1] :], questions)
-        rows = [
-            (
-                work,
-                size,
-                *ms.values(),
-                ms["Chroma"] / ms["tracefield"],
-                min(ms[peer] for peer in PEERS) / ms["tracefield"],
-            )
-            for (work, size), ms in sorted(results.items())
-        ]
-        print_table(("ms", "texts", "tracefield", *PEERS, "floor", "× Chroma", "× fastest"), rows)
+        write(results)
         draw(results)
         bulk(model, corpus.messages(data)[::2])
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import tracefield
+from benchmarks import report
 from tests.support.servers import RedisServer
 from tracefield import FieldConfig
 
@@ -51,14 +52,15 @@ def main():
     if not sets:
         parser.error(f"no .json file in {folder}")
 
-    print("| recall@10, hit@1 |", " | ".join(sets), "|\n|---" + "|---" * len(sets) + "|")
+    rows = []
     with RedisServer() as server, tracefield.connect(server.url) as client:
         for name, setup in SETUPS.items():
             means = (
                 np.mean([one for data in files for one in outcomes(client, data, *setup)], axis=0)
                 for files in sets.values()
             )
-            print(f"| {name} |", " | ".join(f"{r:.3f}, {h:.3f}" for r, h in means), "|", flush=True)
+            rows.append([name, *(f"{recall:.3f}, {hit:.3f}" for recall, hit in means)])
+    report.table("retrieval", ("recall@10, hit@1", *sets), rows)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ import redis
 import scipy.sparse
 
 import tracefield
-from benchmarks import corpus
-from benchmarks.timing import data_folder, embedded_server, interleaved, print_table, seconds
+from benchmarks import corpus, report
+from benchmarks.timing import data_folder, embedded_server, interleaved, seconds
 from tests.support.servers import RedisServer
 
 
@@ -54,7 +54,11 @@ def large_field(data, size=100_000):
             rows.append((backend, median, first, memory, memory / stored))
         client.delete(mission.id)
     columns = f"{size:,} patterns", "query, ms", "first query, s", "MB", "× vectors and text"
-    print_table(columns, rows)
+    report.table("large field", columns, rows)
+    for (backend, ms, *_), most in zip(rows, (5, 2), strict=True):
+        report.target(f"Query at 100,000 patterns, `{backend}`", f"{ms:.1f} ms", ms < most)
+    shares = [row[-1] for row in rows]
+    report.target("Memory at 100,000 patterns", f"{report.span(shares, 2)}×", max(shares) <= 2)
 
 
 def random_edges(nodes, per_node=4):
@@ -82,16 +86,21 @@ def ticks(client):
         levels = np.random.default_rng(0).random(nodes)
         calls = {
             "tick": lambda _, medium=medium: medium.tick(),
+            "append": lambda _, medium=medium: medium.deposit("0"),
             "product": lambda _, matrix=matrix, levels=levels: matrix @ levels,
         }
         ms = interleaved(calls, range(100))
-        rows.append((nodes, ms["tick"], ms["product"], ms["tick"] / ms["product"]))
+        rows.append((nodes, *ms.values()))
         client.delete(mission.id)
-    print_table(("nodes", "tick, ms", "bare sparse product, ms", "ratio"), rows)
+    report.table("ticks", ("nodes", "a tick, ms", "an append alone", "a bare sparse product"), rows)
+    for nodes, tick, _, product in rows:
+        report.target(
+            f"A tick on {nodes:,} nodes", f"{tick / product:.2f}×", tick <= 1.25 * product
+        )
 
 
 def small_operations(client, raw):
-    rows = []
+    rows, ratios = [], []
     for nodes, events in ((1_000, 0), (1_000_000, 0), (1_000, 100_000)):
         mission = client.start("goal", auto_tick=False)
         medium = with_graph(mission, nodes)
@@ -106,12 +115,14 @@ def small_operations(client, raw):
             "write": lambda node: raw.xadd("floor", {"e": bytes(150)}),
         }
         ms = interleaved(calls, map(str, range(1000)), rounds=20)
-        ratios = [ms[name] / ms["read"] for name in ("sense", "gradient")]
+        ratios += [ms[name] / ms["read"] for name in ("sense", "gradient")]
         ratios += [ms[name] / ms["write"] for name in ("deposit", "acquire")]
-        rows.append((nodes, events, *ms.values(), ", ".join(f"{ratio:.2f}" for ratio in ratios)))
+        rows.append((nodes, events, *ms.values()))
         client.delete(mission.id)
-    names = "sense", "gradient", "a bare read", "deposit", "acquire", "a bare append"
-    print_table(("nodes", "events before", *names, "ratios"), rows)
+    names = "sense, ms", "gradient", "a bare read", "deposit", "acquire", "a bare append"
+    report.table("small operations", ("nodes", "events before", *names), rows)
+    work = "`sense`, `gradient`, `deposit`, `acquire`"
+    report.target(work, f"{report.span(ratios)}×", max(ratios) <= 1.5)
 
 
 def _import(url, path):
@@ -132,8 +143,10 @@ def csv_import(url):
         # The sizes take turns, so that the machine's drift hits both alike.
         runs = [[in_new_process(_import, url, path) for path in paths.values()] for _ in range(9)]
     rows = [(edges, *own) for edges, own in zip(paths, np.median(runs, 0).tolist(), strict=True)]
-    rows.append(("ratio", rows[1][1] / rows[0][1], rows[1][2] / rows[0][2]))
-    print_table(("edges from CSV", "s", "peak MB"), rows)
+    report.table("import", ("edges from CSV", "s", "peak MB"), rows)
+    taken, (_, slower, larger) = rows[1][1], np.divide(rows[1], rows[0])
+    measured = f"{taken:.1f} s; {slower:.1f}× and {larger:.1f}×"
+    report.target("1,000,000 edges from CSV", measured, taken < 5 and max(slower, larger) <= 12)
 
 
 def cold_starts(data):
@@ -142,14 +155,22 @@ def cold_starts(data):
         client.projection("cold").wait()
     program, run = Path(sys.executable).with_name("tracefield"), subprocess.check_output
     commands = {
-        "python alone": [sys.executable, "-c", "pass"],
-        "import tracefield": [sys.executable, "-c", "import tracefield"],
-        "from tracefield import connect": [sys.executable, "-c", "from tracefield import connect"],
-        "tracefield --help": [program, "--help"],
-        "tracefield query, 1,000 patterns": [program, "query", "cold", "Who won the game?"],
+        "Python alone": [sys.executable, "-c", "pass"],
+        "`import tracefield`": [sys.executable, "-c", "import tracefield"],
+        "`from tracefield import connect`": [
+            sys.executable,
+            "-c",
+            "from tracefield import connect",
+        ],
+        "`tracefield --help`": [program, "--help"],
+        "`tracefield query`, 1,000 patterns": [program, "query", "cold", "Who won the game?"],
     }
     calls = {name: lambda _, command=command: run(command) for name, command in commands.items()}
-    print_table(("a new process", "ms"), interleaved(calls, range(10)).items())
+    ms = interleaved(calls, range(10))
+    report.table("cold starts", ("a new process", "ms"), ms.items())
+    *_, helped, asked = (taken / 1000 for taken in ms.values())
+    measured = f"{asked:.2f} s; {helped:.2f} s"
+    report.target("A cold `tracefield query`; `--help`", measured, asked <= 1 and helped <= 0.2)
 
 
 def sizes(data, raw, client):
@@ -173,7 +194,7 @@ def sizes(data, raw, client):
         ("a deposit", bytes_each(medium.deposit, [str(n % 1000) for n in range(3000)])),
         ("a new mission", bytes_each(partial(client.start, auto_tick=False), texts[:200])),
     ]
-    print_table(("in Redis", "bytes"), rows)
+    report.table("sizes", ("in Redis, with projections", "bytes"), rows)
 
 
 def main():

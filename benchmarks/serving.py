@@ -26,6 +26,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import tracefield
+from benchmarks import report
 from benchmarks.timing import interleaved
 from tests.support.embedders import WordEmbedder
 from tests.support.servers import RedisServer
@@ -90,11 +91,12 @@ def query_overhead(client, api, _):
         name: lambda text, call=call: call(text=text, agent_id="a")
         for name, call in callers.items()
     }
-    medians = interleaved(asking, [sentence() for _ in range(600)], rounds=20)
+    medians = interleaved(asking, [sentence() for _ in range(1500)], rounds=50)
     direct = medians.pop("Python")
     for name, served in medians.items():
-        result = f"{served - direct:.2f} ms added: {served:.2f} against {direct:.2f}"
-        yield f"a query over HTTP, with {name}", result, "under 1 ms added"
+        yield f"a query with {name}", f"{served:.2f} ms, against {direct:.2f} from Python"
+    added = [served - direct for served in medians.values()]
+    report.target("What HTTP adds to a query", f"{report.span(added, 2)} ms", max(added) < 1)
 
 
 @contextlib.contextmanager
@@ -118,7 +120,9 @@ def event_on_screen(client, api, _):
             times.append(page.evaluate("window.shown") - 1000 * started)
             assert text in page.locator(".event").first.inner_text()
             time.sleep(draw.uniform(0.05, 0.2))
-    yield "an event on screen", spread(times), "under 250 ms"
+    yield "an event on screen", spread(times)
+    median = statistics.median(times)
+    report.target("An event on screen", f"{median:.0f} ms", median < 250)
 
 
 def long_mission(client, data):
@@ -153,15 +157,14 @@ def scrub_step(_, api, options):
     started = time.perf_counter()
     with dashboard(api, "long") as page:
         opening = time.perf_counter() - started
-        yield (
-            f"opening a mission of {last:,} events",
-            f"{opening:.1f} s, browser start included",
-            "",
-        )
+        yield f"opening a mission of {last:,} events", f"{opening:.1f} s, browser start included"
+        medians = []
         for view in ("Medium", "Field", "Timeline"):
             page.get_by_role("link", name=view, exact=True).click()
             times = [page.evaluate(SCRUB, draw.randrange(1, last)) for _ in range(30)]
-            yield f"a scrub step in it, on the {view.lower()}", spread(times), "under 300 ms"
+            yield f"a scrub step in it, on the {view.lower()}", spread(times)
+            medians.append(statistics.median(times))
+    report.target("A scrub step", f"{report.span(medians, 0)} ms", max(medians) < 300)
 
 
 def drain(address, token, pipe):
@@ -207,21 +210,14 @@ def streams_and_writers(client, api, _):
         reader.join()
     free, shared = statistics.median(alone), statistics.median(watched)
     result = f"{shared / free:.0%} of its rate alone: {shared:,.0f} against {free:,.0f} a second"
-    yield "a writer beside 100 event streams", result, "not starved"
+    yield "a writer beside 100 event streams", result
 
 
 def main():
-    parts = {
-        "query": query_overhead,
-        "streams": streams_and_writers,
-        "screen": event_on_screen,
-        "scrub": scrub_step,
-    }
+    parts = query_overhead, streams_and_writers, event_on_screen, scrub_step
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     options = parser.parse_args()
-    print("| what | measured | target |\n|---|---|---|")
     with (
         RedisServer(appendfsync="always") as redis,
         worker_process(redis.url),
@@ -229,9 +225,8 @@ def main():
         tracefield.connect(redis.url) as client,
     ):
         options.redis = redis
-        for name in options.only:
-            for row in parts[name](client, api, options):
-                print("|", " | ".join(row), "|", flush=True)
+        rows = [row for part in parts for row in part(client, api, options)]
+    report.table("serving", ("Over HTTP", ""), rows)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 
 import tracefield
-from benchmarks import corpus
+from benchmarks import corpus, report
 from benchmarks import peer_stores as stores
-from benchmarks.timing import data_folder, embedded_server, print_table
+from benchmarks.timing import data_folder, embedded_server
 from tests.support.clusters import RedisCluster
 from tests.support.servers import RedisServer, free_port
 
@@ -99,7 +99,7 @@ def main():
             ours.append(on_tracefield(url, 1, *work))
         theirs.append(on_chroma(*work))
     ours, theirs = sorted(ours)[1], sorted(theirs)[1]
-    print_table(("one mission", "Chroma server", "ratio"), [(ours, theirs, ours / theirs)])
+    report.target("16 processes on one mission", f"{ours / theirs:.1f}×", ours >= 2 * theirs)
 
     with RedisServer(tcp=True, appendfsync="always") as server:
         single = on_tracefield(server.url, AGENTS, *work)
@@ -107,9 +107,13 @@ def main():
         for master in cluster.masters:
             master.redis().config_set("appendfsync", "always")
         three = on_tracefield(cluster.url, AGENTS, *work)
-    print_table(
-        ("16 missions, one Redis", "three masters", "ratio"), [(single, three, three / single)]
-    )
+    rows = [
+        ("One collection on a Chroma server", theirs),
+        ("One mission", ours),
+        ("16 missions on one Redis", single),
+        ("16 missions on three masters", three),
+    ]
+    report.table("throughput", ("16 processes", "operations a second"), rows)
 
 
 if __name__ == "__main__":

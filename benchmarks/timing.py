@@ -1,4 +1,4 @@
-"""What the speed benchmarks share: their arguments, a server, interleaved timing and tables."""
+"""What the benchmarks share: their arguments, a server and interleaved timing."""
 
 import argparse
 import contextlib
@@ -14,7 +14,7 @@ from tracefield import embedded
 
 def data_folder(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, help="holds retrieval/ and agent-runs/")
+    parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
     return parser.parse_args().data
 
 
@@ -46,15 +46,3 @@ def interleaved(calls, inputs, rounds=5, rest_seconds=0.0):
             time.sleep(rest_seconds)
             times[name] += [seconds(call, given) for given in inputs[turn::rounds]]
     return {name: 1000 * statistics.median(taken) for name, taken in times.items()}
-
-
-def figure(value):
-    if not isinstance(value, float):
-        return f"{value:,}" if isinstance(value, int) else value
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def print_table(columns, rows):
-    print("\n|", " | ".join(map(figure, columns)), "|\n" + "|---" * len(columns) + "|")
-    for row in rows:
-        print("|", " | ".join(map(figure, row)), "|", flush=True)

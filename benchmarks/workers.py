@@ -13,17 +13,18 @@ import argparse
 import multiprocessing
 import random
 import time
-import timeit
 import zlib
 
 import numpy as np
 import psutil
 
 import tracefield
+from benchmarks import report
 from tests.support.servers import RedisServer
 from tests.support.workers import worker_process
 
 RATE, WRITERS, NODES, MISSIONS = 1000, 2, 10_000, 1000
+TITLES = {"load": "One busy mission", "rest": "1,000 missions that nobody writes to"}
 
 
 class RandomVectors:
@@ -75,9 +76,8 @@ def under_load(server, client, worker, seconds):
     mission.medium.add_edges((f"n{n % NODES}", f"n{draw.randrange(NODES)}") for n in range(30_000))
     mission.medium.tick()
     view = client.projection("load")
-    sync_seconds = np.median(
-        timeit.repeat(lambda: mission.medium.deposit("n0", "a"), number=1, repeat=200)
-    )
+    for _ in range(200):
+        mission.medium.deposit("n0", "a")
     first = view.wait(60)
     context = multiprocessing.get_context("fork")
     ready, done, results = context.Event(), context.Event(), context.Queue()
@@ -94,10 +94,9 @@ def under_load(server, client, worker, seconds):
     seqs, times = np.array(results.get()).T
     poller.join()
     lags = [1000 * (times[seqs.searchsorted(event.seq)] - event.at) for event in events]
-    yield "one synced write with no load", f"{1000 * sync_seconds:.1f} ms"
     yield "events a second", f"{len(events) / (events[-1].at - events[0].at):,.0f}"
     yield (
-        "lag p50, p99, max",
+        "projections' lag: p50, p99, most",
         "{:.0f}, {:.0f}, {:.0f} ms".format(*np.percentile(lags, [50, 99, 100])),
     )
     yield "worker's CPU under load", f"{share:.1%}"
@@ -147,15 +146,14 @@ def main():
     )
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
-    print("| measure | value |\n|---|---|")
     with (
         RedisServer(appendfsync="always") as server,
         tracefield.connect(server.url, RandomVectors()) as client,
         worker_process(server.url) as process,
     ):
         for part in [options.only] if options.only else parts:
-            for row in parts[part](server, client, psutil.Process(process.pid), options.seconds):
-                print("| {} | {} |".format(*row), flush=True)
+            rows = parts[part](server, client, psutil.Process(process.pid), options.seconds)
+            report.table(f"worker at {part}", (TITLES[part], ""), list(rows))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
+from benchmarks import report
 from tests.support.workers import running_worker
 from tracefield.core import limits
 
@@ -114,3 +116,19 @@ def test_the_page_of_limits_has_every_limit():
             forms += [f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB"]
             forms += [{1e6: "10⁶", 1e9: "10⁹"}.get(value, forms[0])]
             assert any(re.search(rf"(?<![\d,.]){re.escape(f)}(?!,?\d)", page) for f in forms), name
+
+
+def test_every_benchmarks_result_has_its_place_in_the_docs(monkeypatch, tmp_path):
+    pages = [Path(shutil.copy(page, tmp_path)) for page in report.PAGES]
+    monkeypatch.setattr(report, "PAGES", pages)
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "benchmarks").glob("*.py"))
+    tables = re.findall(r'report\.table\(\s*"([^"]+)"', source)
+    targets = re.findall(r'report\.target\(\s*"([^"]+)"', source)
+    for _ in range(2):
+        for name in tables:
+            report.table(name, ["a heading"], [["a cell"]])
+        for name in targets:
+            report.target(name, "a figure", is_met=False)
+    written = "".join(page.read_text("utf-8") for page in pages)
+    assert written.count("-->\n| a heading |\n|---|\n| a cell |\n\n") == len(tables) > 10
+    assert written.count("| a figure | **missed** |\n") == len(targets) > 5
