@@ -100,17 +100,45 @@ def is_elsewhere(request):
 
 
 @pytest.mark.parametrize("end", ENDINGS.values(), ids=ENDINGS)
-def test_no_output_outlasts_its_missions_text(
-    server, client, mission, tmp_path, monkeypatch, caplog, end, is_elsewhere
-):
+def test_no_output_outlasts_its_missions_text(server, client, mission, tmp_path, end):
     outbox = keep_during_an_outage(server, mission, "secret")
-    if is_elsewhere:
-        monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path))
     end(client, mission, tmp_path)
-    assert kept(outbox) == ["secret"] * is_elsewhere
+    assert not outbox.folder.exists()
+
+
+def test_another_machine_follows_a_purge(server, mission, tmp_path, monkeypatch, caplog):
+    outbox = keep_during_an_outage(server, mission, "secret")
+    monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path))
+    mission.complete(purge=True)
+    assert kept(outbox) == ["secret"]
     outbox.share("a", "late")
     assert not outbox.folder.exists()
-    assert "deleted or purged" in caplog.text
+    assert "which is purged" in caplog.text
+
+
+def test_outputs_wait_for_a_mission_that_is_being_restored(server, mission):
+    outbox = keep_during_an_outage(server, mission, "early")
+    with server.redis() as redis:
+        redis.swapdb(0, 1)
+        outbox.share("a", "late")
+        redis.swapdb(0, 1)
+    assert outbox.deliver() == 2
+
+
+def test_another_programs_file_in_the_folder_stops_nothing(server, mission):
+    outbox = keep_during_an_outage(server, mission, "early")
+    (path,) = outbox.folder.iterdir()
+    stray = path.with_name(f".{path.name}.swp")
+    stray.write_text("an editor's")
+    assert outbox.deliver() == 1
+    assert list(outbox.folder.iterdir()) == [stray]
+
+
+def test_a_home_that_cannot_be_entered_stops_no_erasure(client, mission, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACEFIELD_HOME", str(tmp_path / ("too long" * 100)))
+    mission.field.erase(mission.field.inject("secret").id)
+    client.delete("m")
+    assert client.missions() == []
 
 
 @pytest.mark.parametrize("by_event", [False, True])

@@ -168,9 +168,7 @@ def test_any_later_row_confirms_the_first(read):
         "#general #random\n#random #dev\n",
         "#12 #13\n#13 #14\n",
         "#12\t#13\n#13\t#14\n",
-        "#12 ann\n#13 bo\n",
-        "#general ann\nann bo\nbo cy\n",
-        "ann bo\n#general ann\nbo #general\n",
+        "ann bo\nbo #general\n",
         "%1 %2\n%2 %3\n",
     ],
 )
@@ -179,15 +177,23 @@ def test_an_edge_lists_ids_may_start_with_a_comment_mark(read, links, content):
     assert links(read("g.edgelist", f"# A comment\n{content}")) == expected
 
 
-@pytest.mark.parametrize("content", ["#1 3\n1 2\n2 3\n", "a b\n#second part\nb c\n"])
-def test_a_row_that_may_be_commented_out_is_asked_about(read, content):
-    with pytest.raises(InvalidInput, match=r"an edge or a comment.*--delimiter"):
+@pytest.mark.parametrize("content", ["#ops ann\nbo #ops\n", "bo #ops\n#ops ann\n"])
+def test_a_comment_that_starts_with_an_id_is_asked_about(read, content):
+    with pytest.raises(InvalidInput, match=r"an edge or a comment.*'#ops'.*commas"):
         read("g.edgelist", content)
-    assert len(read("g.edgelist", content, delimiter="space").edges) == 3
-    assert len(read("g.edgelist", content.replace("#", "# ")).edges) == 2
+    assert len(read("g.edgelist", content.replace(" ", ",")).edges) == 2
 
 
-@pytest.mark.parametrize("comment", ["# 1 3", "#general", "#Nodes: 3", "#made by a crawl"])
+@pytest.mark.parametrize("comment", ["#9 3", "#layer 2", "#backend services"])
+def test_a_comment_of_two_words_among_the_rows_is_named(read, comment):
+    graph = read("g.edgelist", f"1 2\n{comment}\n2 3\n")
+    assert graph.nodes == ["1", "2", "3"]
+    assert repr(comment) in graph.ignored[0]
+
+
+@pytest.mark.parametrize(
+    "comment", ["# 1 3", "#1 3", "#general", "#Nodes: 3", "#version 2", "#made by a crawl"]
+)
 def test_a_comment_above_the_first_edge_is_named(read, comment):
     graph = read("g.edgelist", f"{comment}\n1 2\n2 3\n")
     assert graph.nodes == ["1", "2", "3"]

@@ -170,8 +170,8 @@ class BaseClient(Importing[Mode]):
         """Delete a mission's log and everything made from it."""
         stream, _ = yield from catalogue.find(self._server, id)
         yield from catalogue.delete(stream)
-        yield from work(KeptOutputs(stream.incarnation).discard)
         yield from self._server.scrub()
+        yield from work(KeptOutputs(stream.incarnation).discard)
 
 
 class Client(BaseClient[Sync]):

@@ -38,11 +38,11 @@ def scrub(handle: Handle, event: Erased | Completed) -> Steps[None]:
         return
     kept = KeptOutputs(handle.stream.incarnation)
     try:
+        yield from handle.stream.server.scrub()
         if isinstance(event, Completed):
             yield from work(kept.discard)
         elif event.pattern is not None:
             yield from work(partial(kept.discard, pattern_id(event.pattern)))
-        yield from handle.stream.server.scrub()
     except ServerError as error:
         raise ServerError(
             f"the erasure is in the log of {handle.name}, but may not have left the disk, so "

@@ -5,8 +5,8 @@ mission's text can delete them too, which is why a file's name holds its pattern
 """
 
 import contextlib
-import hashlib
 import os
+import re
 import time
 import uuid
 from pathlib import Path
@@ -15,14 +15,15 @@ from tracefield.core.errors import ServerError
 from tracefield.embedded.folder import home
 
 WAITING, REFUSED = ".json", ".refused"
+_NAME = re.compile(r"\d+-[0-9a-f]+(?:-(?P<pattern_id>[0-9a-f]{16}))?\.\w+")
 
 
 class KeptOutputs:
     """By incarnation, so that nothing reaches another mission that has the same id."""
 
     def __init__(self, incarnation: str) -> None:
-        # Hashed, so that no value in Redis can name a path.
-        self.folder = home() / "outbox" / hashlib.sha256(incarnation.encode()).hexdigest()[:32]
+        # No value in Redis may name another path.
+        self.folder = home() / "outbox" / re.sub(r"\W", "_", incarnation)
 
     def keep(self, pattern_id: str, content: str, suffix: str) -> Path:
         for folder in (self.folder.parents[1], self.folder.parent, self.folder):
@@ -36,21 +37,28 @@ class KeptOutputs:
 
     def waiting(self) -> list[Path]:
         """Oldest first."""
-        return sorted(self.folder.glob(f"*{WAITING}"))
+        return sorted(path for path in self._files() if path.suffix == WAITING)
 
     def pattern_ids(self) -> set[str]:
-        return {path.stem.rpartition("-")[2] for path in self.folder.glob("*-*-*.*")}
+        return set(filter(None, self._files().values()))
 
-    def discard(self, pattern_id: str = "*") -> None:
+    def discard(self, pattern_id: str | None = None) -> None:
         """Delete the outputs that have this pattern's text, or else all."""
         try:
-            for path in self.folder.glob(f"*-*-{pattern_id}.*"):
-                path.unlink(missing_ok=True)
+            for path, own_id in self._files().items():
+                if pattern_id in (None, own_id):
+                    path.unlink(missing_ok=True)
         except OSError as error:
             raise ServerError(
                 f"the text has left Redis, but a copy is still in {str(self.folder)!r} "
                 f"({error.strerror}); delete that folder"
             ) from error
-        if pattern_id == "*":
+        if pattern_id is None:
             with contextlib.suppress(OSError):
                 self.folder.rmdir()
+
+    def _files(self) -> dict[Path, str | None]:
+        """Each with its pattern's id. Other programs' files are left alone."""
+        # Nothing can have been kept under a home that this user may not enter.
+        paths = self.folder.glob("*") if os.path.isdir(self.folder) else ()
+        return {path: name["pattern_id"] for path in paths if (name := _NAME.fullmatch(path.name))}

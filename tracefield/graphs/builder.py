@@ -44,6 +44,9 @@ class GraphBuilder:
     def refusal(self, place: str, cause: str) -> InvalidInput:
         return InvalidInput(f"{self.origin} {place}".rstrip() + f": {cause}")
 
+    def has_node(self, name: str) -> bool:
+        return name in self._indexes
+
     def add_node(self, name: str, place: str) -> int:
         if name not in self._indexes:
             self._check_name(name, place)

@@ -11,7 +11,6 @@ from tracefield.graphs.column_names import end_columns
 from tracefield.texts.names import some
 
 SPACE = " "  # stands for any run of spaces and tabs
-COMMENT_MARKS = ("#", "%")
 
 _PUNCTUATION = ("\t", ",", ";", "|")
 _SPELT_OUT = {"\\t": "\t", "tab": "\t", "space": SPACE}
@@ -22,7 +21,6 @@ _NOT_PLAIN = re.compile(r'["{#]|[^\x00-\x7f]')
 _FRAME = re.compile(r"sep=.?|```\w*")
 _COMMENT = re.compile(r"[#%](?:[\s#%]|$)")
 _MARKED_ID = re.compile(r"[#%]\w[^:=]*")
-_WEIGHT_OR_ATTRIBUTES = re.compile(r"[-+]?\.?\d|\{")
 
 
 def split_rows(lines: Iterable[str], delimiter: str, strict: bool = True) -> Iterator[list[str]]:
@@ -37,17 +35,14 @@ def _spaced_cells(line: str) -> list[str]:
 
 
 def is_comment(cells: list[str], delimiter: str) -> bool:
-    """`#ops,#dev` and `#12 ann` are edges. Between spaces, a longer row is taken for prose."""
+    """`#ops,ann` is an edge. Between spaces, only a row of two marked ids is, as `#12 #13`."""
     if cells and _FRAME.fullmatch("".join(cells)):
         return True
-    if not cells or not cells[0].startswith(COMMENT_MARKS):
+    if not cells or not cells[0].startswith(("#", "%")):
         return False
     if len(cells) == 1 or _COMMENT.match(cells[0]):
         return True
-    if delimiter != SPACE:
-        return False
-    is_edge = _MARKED_ID.fullmatch(cells[1]) or all(map(_WEIGHT_OR_ATTRIBUTES.match, cells[2:]))
-    return not (is_edge and _MARKED_ID.fullmatch(cells[0]))
+    return delimiter == SPACE and not all(map(_MARKED_ID.fullmatch, cells[:2]))
 
 
 def checked_delimiter(delimiter: object) -> str:

@@ -15,7 +15,7 @@ from tracefield.graphs.gml import read_gml
 from tracefield.graphs.graphml import read_graphml
 from tracefield.graphs.node_link import find_node_link, read_networkx, read_node_link
 from tracefield.graphs.table import read_table
-from tracefield.graphs.table_doubts import check_first_row, check_marked_rows
+from tracefield.graphs.table_doubts import check_first_row
 from tracefield.graphs.table_layout import TableOptions
 from tracefield.graphs.tasks import read_tasks
 from tracefield.texts.files import as_path, quoted
@@ -84,8 +84,6 @@ def read_graph(
         raise graph.refusal(
             "", f"no nodes found when read as {format}; check the path and --format"
         )
-    if format == "edgelist" and delimiter is None:
-        check_marked_rows(imported, graph)
     if unconfirmed:
         check_first_row(unconfirmed, imported, graph)
     return imported

@@ -37,10 +37,24 @@ def read_table(
             delimiter = detect_delimiter(sample, format, graph.origin)
         else:
             delimiter = checked_delimiter(options.delimiter)
-        layout = find_layout(_numbered_rows(sample, delimiter), delimiter, options, graph)
+        rows = _numbered_rows(sample, delimiter)
+        layout = find_layout(rows, delimiter, options, graph)
         body = _Body(layout, delimiter, graph)
         body.read(chain(sample[layout.first_line - 1 :], file), file.buffer, path.stat().st_size)
+    above = [row for row in rows if row.line < layout.first_line]
+    if delimiter == SPACE:
+        _refuse_edges_taken_for_comments([*above, *body.comments], graph)
     return layout
+
+
+def _refuse_edges_taken_for_comments(rows: list[Row], graph: GraphBuilder) -> None:
+    for line, cells in rows:
+        if len(cells) > 1 and is_comment(cells, SPACE) and graph.has_node(cells[0]):
+            raise graph.refusal(
+                f"line {line}",
+                f"it could be an edge or a comment, since {shown(cells[0])} is an id elsewhere; "
+                "save the list with commas, or put a space after a comment's mark",
+            )
 
 
 def _refuse_ids_with_spaces(sample: list[str], graph: GraphBuilder) -> None:
@@ -78,7 +92,7 @@ class _Body:
         self._graph = graph
         self._ends_of = itemgetter(layout.source, layout.target)
         self._line = layout.first_line
-        self._comments = 0
+        self.comments: list[Row] = []
         self._lone_nodes: list[str] = []
         self._short_lines: list[int] = []
         self._note_other_columns(layout.width)
@@ -98,9 +112,10 @@ class _Body:
             if batches % _BATCHES_PER_REPORT == 0:
                 self._graph.progress(file.tell(), size)
         self._check_ending(file, size)
-        if self._comments:
+        if self.comments:
+            texts = some((" ".join(row.cells) for row in self.comments), 3)
             self._graph.ignored.append(
-                f"Ignored {counted(self._comments, 'comment')} among the rows."
+                f"Ignored {counted(len(self.comments), 'comment')} among the rows: {texts}."
             )
         if self._lone_nodes:
             self._graph.ignored.append(
@@ -147,7 +162,7 @@ class _Body:
         # Under a header, a full row is an edge even if some other column starts with #.
         is_full = layout.header is not None and len(cells) == layout.width and layout.source > 0
         if not is_full and is_comment(cells, self._delimiter):
-            self._comments += 1
+            self.comments.append(Row(self._line, cells))
             return
         if extra := list(filter(None, cells[layout.width :])):
             self._check_extra_cells(cells, extra, place)

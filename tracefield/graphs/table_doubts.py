@@ -1,4 +1,4 @@
-"""Rows that were read as edges, and that only the whole graph can show to be something else."""
+"""A first row that was read as an edge, and that only the whole graph can show to be a header."""
 
 import re
 
@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracefield.graphs.builder import GraphBuilder, ImportedGraph
-from tracefield.graphs.delimiters import COMMENT_MARKS
 from tracefield.graphs.table_layout import Row, header_or_edge
 from tracefield.texts.names import some
 
@@ -27,27 +26,6 @@ def check_first_row(row: Row, imported: ImportedGraph, graph: GraphBuilder) -> N
     imported.ignored.insert(
         0, f"Took {some(ends)} in line {row.line} as an edge; if not, give --header."
     )
-
-
-def check_marked_rows(imported: ImportedGraph, graph: GraphBuilder) -> None:
-    """In an edge list, `#general ann` is an edge, but `#ann bo` may be one commented out."""
-    nodes, edges = imported.nodes, imported.edges
-    marked = [row for row, name in enumerate(nodes) if name[0] in COMMENT_MARKS]
-    if not marked:
-        return
-    is_marked = np.isin(edges, marked)
-    if is_marked[:, 1].any() or 2 * is_marked[:, 0].sum() > len(edges):
-        return
-    names = set(nodes)
-    suspects = edges[is_marked[:, 0]].tolist(), _are_apart(edges)[is_marked[:, 0]]
-    for (source, target), is_apart in zip(*suspects, strict=True):
-        if is_apart or nodes[source][1:] in names:
-            raise graph.refusal(
-                "",
-                f"the row {some([nodes[source], nodes[target]])} could be an edge or a comment; "
-                "for an edge, name the separator with --delimiter (such as space), and for a "
-                f"comment, put a space after the {nodes[source][0]}",
-            )
 
 
 def _are_apart(edges: NDArray[np.int32]) -> NDArray[np.bool_]:

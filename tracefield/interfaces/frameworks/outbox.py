@@ -3,7 +3,8 @@
 An exception in a hook fails the user's whole run, and a hook that waits stalls it. So an output
 that cannot be injected in time is kept in a file, with a warning, and sent again later.
 
-Erasing and deleting remove the files on their own machine. On any other, the next hook does.
+Erasing and deleting remove the files on their own machine. On any other, the next hook
+removes what was erased or purged.
 """
 
 import asyncio
@@ -37,7 +38,8 @@ if TYPE_CHECKING:
     from tracefield.client.mission import Mission
 
 WAIT_SECONDS = 12.0
-_MAY_PASS = (ServerError, EmbeddingError)
+# A mission that is not found may be on its way back from a backup.
+_MAY_PASS = (ServerError, EmbeddingError, NotFound)
 
 logger = logging.getLogger("tracefield")
 
@@ -96,10 +98,7 @@ class Outbox:
         def erased(state: State) -> list[str] | None:
             return None if state.purged else [id for id in kept_ids if _is_erased(state, id)]
 
-        try:
-            erased_ids = Sync().run(self._mission._handle.read(erased))
-        except NotFound:
-            erased_ids = None
+        erased_ids = Sync().run(self._mission._handle.read(erased))
         if erased_ids is None:
             self._kept.discard()
         for id in erased_ids or ():
@@ -113,9 +112,7 @@ class Outbox:
     def _send_all(self, output: Output, sent: Future[None]) -> None:
         try:
             if self._discard_erased():
-                logger.warning(
-                    "%s, which is deleted or purged; it is dropped.", self._missing(output)
-                )
+                logger.warning("%s, which is purged; it is dropped.", self._missing(output))
             else:
                 self._send(output)
         except Exception as error:
