@@ -31,7 +31,7 @@ class RememberingModel(MiniLM):
 @contextlib.contextmanager
 def redis_and_client(embedder=None):
     with (
-        RedisServer(appendfsync="always") as server,
+        RedisServer() as server,
         tracefield.connect(server.url, embedder) as client,
     ):
         yield server, client

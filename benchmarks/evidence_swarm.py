@@ -160,13 +160,13 @@ def main():
     searches, teams, gains = [], [], {clustered_faults: [], even_faults: []}
     with evidence.redis_and_client() as (server, client):
         for path, neighbours in graphs.items():
-            seeds, row = range(100 if len(neighbours) < 1000 else 20), []
+            seeds, row = range(300 if len(neighbours) < 1000 else 40), []
             for place_faults, gain in gains.items():
                 runs = [search(client, path, neighbours, place_faults, seed) for seed in seeds]
                 counts, blind = [count for count, _ in runs], runs[0][1]
                 gain.append(blind / fmean(counts))
                 error = stdev(counts) / math.sqrt(len(counts))
-                row += f"{fmean(counts):,.0f} ± {error:.0f}", f"{gain[-1]:.2f}"
+                row += f"{fmean(counts):,.1f} ± {error:.1f}", f"{gain[-1]:.2f}"
             informed = ""
             if len(neighbours) <= INFORMED_NODES:
                 informed = f"{blind / fmean(informed_searches(neighbours, seeds)):.2f}"

@@ -83,7 +83,7 @@ def test_acquire_next_mostly_takes_the_hottest_free_node_and_sometimes_explores(
     assert 165 <= chosen.count("8") <= 195
 
 
-def test_a_blind_choice_favours_the_node_with_most_free_neighbours(mission):
+def test_a_tie_goes_to_the_warmest_neighbours_and_then_to_the_most_free_ones(mission):
     stars = {"large": 6, "small": 4}
     mission.medium.add_edges((hub, f"{hub}-{n}") for hub in stars for n in range(stars[hub]))
 
@@ -93,13 +93,15 @@ def test_a_blind_choice_favours_the_node_with_most_free_neighbours(mission):
             claim = mission.claims.acquire_next("a")
             chosen.append(claim.resource)
             claim.release()
-        return max(stars, key=chosen.count), max(map(chosen.count, stars)) > 30
+        return max(stars, key=chosen.count), max(map(chosen.count, stars)) >= 30
 
     assert favourite() == ("large", True)
     mission.claims.acquire("large-0", "b")
     for leaf in ("large-1", "large-2"):
         mission.claims.acquire(leaf, "b").finish()
     assert favourite() == ("small", True)
+    mission.medium.deposit("large-1", "b")
+    assert favourite() == ("large", True)
 
 
 def test_acquire_next_hands_out_each_node_once_and_then_a_crashed_agents(mission):

@@ -9,8 +9,7 @@ from tracefield.core.state import State
 
 # Agents that only climb gradients crowd together, so some choices are made blind.
 _EXPLORING_SHARE = 0.1
-# A blind choice is the best connected of this many draws: what an agent finds there, and the
-# trace that it leaves, bear on the most work that is still open.
+# Where levels do not decide, the choice is the most promising of this many draws.
 _DRAWS = 32
 
 
@@ -35,11 +34,19 @@ def choose_node(state: State, agent_id: str, at: int, near: int | None) -> str |
         return None
     # With the agent in the seed, agents that choose at the same instant draw different nodes.
     draw = random.Random(f"{state.settings.medium.rng_seed}:{state.seq}:{agent_id}")
-    if draw.random() >= _EXPLORING_SHARE:
+    is_blind = draw.random() < _EXPLORING_SHARE
+    if not is_blind:
         levels = state.medium.damped(rows)
         rows = rows[levels == levels.max()]
+
+    def promise(row: int) -> tuple[float, int]:
+        """The traces that are about to reach it, and then the open work that its own would."""
+        around = np.array(graph.neighbours(row), np.intp)
+        warmth = 0.0 if is_blind else float(state.medium.pheromone[around].sum())
+        return warmth, int(np.count_nonzero(free[around]))
+
     drawn = dict.fromkeys(int(rows[n]) for n in draw.choices(range(len(rows)), k=_DRAWS))
-    return graph.nodes[max(drawn, key=lambda row: np.count_nonzero(free[graph.neighbours(row)]))]
+    return graph.nodes[max(drawn, key=promise)]
 
 
 def _nearest(state: State, free: Mask, near: int) -> Rows:
