@@ -1,3 +1,4 @@
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,8 +6,10 @@ import numpy as np
 import pytest
 
 from tracefield.core.errors import EmbeddingError
+from tracefield.core.terms import forget_words
 from tracefield.embedding import DEFAULT_MODEL, encoder_for
 from tracefield.embedding.concurrency import Lazy
+from tracefield.embedding.minilm import MiniLM
 
 encoder = encoder_for(None)
 NOTES = [f"Worker {n} restarted after its disk filled up. " * (1 + n % 9) for n in range(40)]
@@ -107,3 +110,15 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     )
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counting_word_by_word_agrees_with_the_tokenizer_and_keeps_no_erased_word(seed):
+    model, draw = MiniLM(), random.Random(seed)
+    pieces = [*" \n\t\r\x1c\x85\u00a0\u0301\u200b.#", "  ", "un", "able", "[SEP]", "北京", "x" * 60]
+    for _ in range(200):
+        text = "".join(draw.choices(pieces, k=12))
+        assert model.count_tokens(text) == len(model._token_ids(text)) - 2, repr(text)
+    assert model._count_word.cache_info().currsize
+    forget_words()
+    assert not model._count_word.cache_info().currsize

@@ -8,12 +8,16 @@ import functools
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 TERM_BYTES = 8
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_caches: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def terms_of(text: str) -> bytes:
@@ -23,9 +27,16 @@ def terms_of(text: str) -> bytes:
     return b"".join(map(_term, words))
 
 
+def remembered(of_word: Callable[[str], T]) -> Callable[[str], T]:
+    """A function of a word, with a cache that `forget_words` empties."""
+    _caches.add(cached := functools.lru_cache(maxsize=2**16)(of_word))
+    return cached
+
+
 def forget_words() -> None:
-    """Empty the cache of stems, which may hold words of erased text."""
-    _term.cache_clear()
+    """Empty the caches that may hold words of erased text."""
+    for cached in list(_caches):
+        cached.cache_clear()
 
 
 def _words(folded: str) -> Iterator[str]:
@@ -53,6 +64,6 @@ def _stemmer() -> Any:
     return Stemmer.Stemmer("english", maxCacheSize=0)
 
 
-@functools.lru_cache(maxsize=2**16)
+@remembered
 def _term(word: str) -> bytes:
     return hashlib.blake2b(_stemmer().stemWord(word).encode(), digest_size=TERM_BYTES).digest()

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tracefield.core.terms import remembered
 from tracefield.embedding.concurrency import Lazy, fork_guard, run_on_threads, usable_cores
 from tracefield.embedding.model_files import TOKENIZER, WEIGHTS, read_model_file
 from tracefield.embedding.passages import cut_passages
@@ -23,6 +24,8 @@ DEFAULT_MODEL = "all-MiniLM-L6-v2"
 # About 20 ms of work. For less, a core is better left to other agents.
 _CHARACTERS_PER_THREAD = 2_000
 _THREADS_MAX = 8
+# A longer one seldom comes again, and is not worth remembering.
+_LONGEST_WORD = 32
 
 
 class MiniLM:
@@ -32,6 +35,7 @@ class MiniLM:
     def __init__(self) -> None:
         self._tokenizer = Lazy(_load_tokenizer)
         self._session = Lazy(_load_session)
+        self._count_word = remembered(self._count)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         if len(texts) == 1:
@@ -59,6 +63,12 @@ class MiniLM:
         return latin_share(text)
 
     def count_tokens(self, text: str) -> int:
+        """No token spans a space, so each word is counted once, though cutting rereads it."""
+        words = text.replace("\n", " ").split(" ")
+        count, count_word = self._count, self._count_word
+        return sum(count(word) if len(word) > _LONGEST_WORD else count_word(word) for word in words)
+
+    def _count(self, text: str) -> int:
         """Without the two that mark the start and the end."""
         return len(self._token_ids(text)) - 2
 
