@@ -1,6 +1,7 @@
 """Where to work next: the hottest nodes, and the choice that `acquire_next` makes."""
 
 import random
+from itertools import chain
 
 import numpy as np
 
@@ -38,15 +39,17 @@ def choose_node(state: State, agent_id: str, at: int, near: int | None) -> str |
     if not is_blind:
         levels = state.medium.damped(rows)
         rows = rows[levels == levels.max()]
+    drawn = rows[list(dict.fromkeys(draw.choices(range(len(rows)), k=_DRAWS)))].tolist()
+    return graph.nodes[_most_promising(state, drawn, free, is_blind)]
 
-    def promise(row: int) -> tuple[float, int]:
-        """The traces that are about to reach it, and then the open work that its own would."""
-        around = np.array(graph.neighbours(row), np.intp)
-        warmth = 0.0 if is_blind else float(state.medium.pheromone[around].sum())
-        return warmth, int(np.count_nonzero(free[around]))
 
-    drawn = dict.fromkeys(int(rows[n]) for n in draw.choices(range(len(rows)), k=_DRAWS))
-    return graph.nodes[max(drawn, key=promise)]
+def _most_promising(state: State, rows: list[int], free: Mask, is_blind: bool) -> int:
+    """By the traces that are about to reach it, and then by the open work that its own would."""
+    neighbours = list(map(state.graph.neighbours, rows))
+    around = np.fromiter(chain.from_iterable(neighbours), np.intp)
+    owners = np.arange(len(rows)).repeat(list(map(len, neighbours)))
+    keys = [free[around]] if is_blind else [free[around], state.medium.pheromone[around]]
+    return rows[np.lexsort([-np.bincount(owners, key, len(rows)) for key in keys]).item(0)]
 
 
 def _nearest(state: State, free: Mask, near: int) -> Rows:
