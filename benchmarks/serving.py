@@ -4,7 +4,8 @@ Redis (appendfsync always), `tracefield serve`, a worker and Chromium are each a
 
 - query: the same questions, in turn, to two equal missions of 1,000 patterns with the default
   model: one through the sync Python client, one over a kept-alive connection. The HTTP time
-  includes the caller's own encoding and parsing. "Added" is the difference of the medians.
+  includes the caller's own encoding and parsing. "Added" is the difference of the medians, over
+  about three minutes, since a shared machine's speed changes from one minute to the next.
 - on screen: from just before an inject until the browser's first frame after it is in the list.
 - scrub: from moving the slider to a random event of 100,000 until the first frame after the view
   has been redrawn. The graph is DIR/graphs/air-routes-edges.csv, or a random one of its size.
@@ -91,7 +92,7 @@ def query_overhead(client, api, _):
         name: lambda text, call=call: call(text=text, agent_id="a")
         for name, call in callers.items()
     }
-    medians = interleaved(asking, [sentence() for _ in range(1500)], rounds=50)
+    medians = interleaved(asking, [sentence() for _ in range(15_000)], rounds=500)
     direct = medians.pop("Python")
     for name, served in medians.items():
         yield f"a query with {name}", f"{served:.2f} ms, against {direct:.2f} from Python"
