@@ -62,7 +62,7 @@ class Simulation:
         mission._mode.run(mission._handle.stream.tick())
         digest = self.ledger.check(mission)
         assert {handle.digest() for handle in self.handles.values()} == {digest}, "live ≠ replay"
-        assert mission.verify().problems == []
+        assert not (problems := mission.verify().problems), problems
         mission._mode.run(Projector(mission._handle.stream).catch_up())
         assert_shows_the_fold(self.client.projection("m"), mission)
         ticks = [
@@ -158,7 +158,8 @@ class Simulation:
         def audits():
             while True:
                 yield Pause(0.5)
-                assert (yield from patiently(partial(steps_of, auditor.verify))).problems == []
+                report = yield from patiently(partial(steps_of, auditor.verify))
+                assert not report.problems, report.problems
 
         return audits()
 
