@@ -90,11 +90,12 @@ def informed_searches(neighbours, seeds):
     draw, nodes = random.Random("samples"), list(neighbours)
     fault_sets = (clustered_faults(neighbours, draw) for _ in range(INFORMED_SAMPLES))
     samples = np.array([[node in faults for node in nodes] for faults in fault_sets])
+    prior = samples.mean(axis=0)
     for seed in seeds:
         faults = clustered_faults(neighbours, random.Random(seed))
         truth, agreeing, order = np.array([node in faults for node in nodes]), samples, []
         while len(order) < len(nodes):
-            likelihood = agreeing.sum(axis=0) + samples.mean(axis=0)
+            likelihood = agreeing.sum(axis=0) + prior
             likelihood[order] = -1
             chosen = np.argsort(-likelihood)[: min(len(AGENTS), len(nodes) - len(order))]
             agreeing = agreeing[(agreeing[:, chosen] == truth[chosen]).all(axis=1)]

@@ -76,8 +76,6 @@ def under_load(server, client, worker, seconds):
     mission.medium.add_edges((f"n{n % NODES}", f"n{draw.randrange(NODES)}") for n in range(30_000))
     mission.medium.tick()
     view = client.projection("load")
-    for _ in range(200):
-        mission.medium.deposit("n0", "a")
     first = view.wait(60)
     context = multiprocessing.get_context("fork")
     ready, done, results = context.Event(), context.Event(), context.Queue()

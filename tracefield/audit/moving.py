@@ -8,7 +8,6 @@ from tracefield.audit.exporting import Export, write_export
 from tracefield.audit.survey import Survey
 from tracefield.core.errors import Conflict, DamagedLog
 from tracefield.core.state import State
-from tracefield.embedded.kept_outputs import KeptOutputs
 from tracefield.files import ExportPath
 from tracefield.log import staging, stored_meta
 from tracefield.log.replica import Replica
@@ -27,8 +26,7 @@ def move_out(stream: Stream, path: ExportPath) -> Steps[Export]:
         if file.trailer.head.hex() != export.head:
             raise Conflict(f"{file.name} was replaced during the export; choose another path")
         if (yield from staging.delete_if_current(stream, export.seq)):
-            yield from work(KeptOutputs(stream.incarnation).discard)
-            yield from stream.server.scrub()
+            yield from stream.scrub()
             return export
     raise Conflict(
         f"mission {stream.mission_id!r} is still being written to, so it was not deleted; "

@@ -22,7 +22,6 @@ from tracefield.core import checks, events, limits
 from tracefield.core.config import FieldConfig, MediumConfig
 from tracefield.core.errors import DamagedLog, InvalidInput, NotFound
 from tracefield.core.state import check_format
-from tracefield.embedded.kept_outputs import KeptOutputs
 from tracefield.embedding import Embedder, encoder_for
 from tracefield.log import catalogue
 from tracefield.log.stream import Request, Stream
@@ -170,8 +169,7 @@ class BaseClient(Importing[Mode]):
         """Delete a mission's log and everything made from it."""
         stream, _ = yield from catalogue.find(self._server, id)
         yield from catalogue.delete(stream)
-        yield from self._server.scrub()
-        yield from work(KeptOutputs(stream.incarnation).discard)
+        yield from stream.scrub()
 
 
 class Client(BaseClient[Sync]):

@@ -1,16 +1,13 @@
 """Deleting payloads. The events stay, and one more records who erased what."""
 
-from functools import partial
-
 from tracefield.client.calls import Call
 from tracefield.client.handles import Handle, LiveHandle
 from tracefield.client.patterns import find_pattern
 from tracefield.core.errors import ServerError
 from tracefield.core.events import Completed, Erased, pattern_id
 from tracefield.core.state import State
-from tracefield.embedded.kept_outputs import KeptOutputs
 from tracefield.log.stream import Request, for_lua
-from tracefield.transport.steps import Steps, work
+from tracefield.transport.steps import Steps
 
 
 def erase_pattern(handle: Handle, call: Call, id: str) -> Steps[int]:
@@ -36,13 +33,13 @@ def scrub(handle: Handle, event: Erased | Completed) -> Steps[None]:
     """Take what `event` erased off this machine's disk."""
     if not isinstance(handle, LiveHandle):
         return
-    kept = KeptOutputs(handle.stream.incarnation)
     try:
-        yield from handle.stream.server.scrub()
         if isinstance(event, Completed):
-            yield from work(kept.discard)
+            yield from handle.stream.scrub()
         elif event.pattern is not None:
-            yield from work(partial(kept.discard, pattern_id(event.pattern)))
+            yield from handle.stream.scrub(pattern_id(event.pattern))
+        else:  # A hook keeps only patterns' text.
+            yield from handle.stream.server.scrub()
     except ServerError as error:
         raise ServerError(
             f"the erasure is in the log of {handle.name}, but may not have left the disk, so "

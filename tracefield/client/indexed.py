@@ -83,19 +83,16 @@ def _candidates(ranker: Ranker, neighbours: Neighbours, wanted: int) -> Mask | N
         return None
     unprojected = field.born[: len(near)] > neighbours.seq
     chosen: Mask = held_back | (unprojected & (eligible | ranker.held_back))
-    owners, reach = _in_reach(ranker, neighbours, rows)
-    is_near = near[owners]
-    chosen[owners[is_near]] = True
+    passages, reach = _in_reach(ranker, neighbours, rows)
+    owners = ranker.index.owners[passages]
+    chosen[owners[near[owners]]] = True
     is_left = ~chosen[owners]
-    distant, places = np.unique(owners[is_left], return_inverse=True)
-    best = np.zeros(len(distant))
-    np.maximum.at(best, places, reach[is_left])
-    chosen[distant[hottest(best, wanted)]] = True
+    chosen[hottest(ranker.best_of(passages[is_left], reach[is_left]), wanted)] = True
     return chosen
 
 
 def _in_reach(ranker: Ranker, neighbours: Neighbours, rows: Rows) -> tuple[Rows, Floats]:
-    """For each passage that could be a hit, its pattern and the root of its highest score."""
+    """The passages that could be hits, and the root of the highest score that each can have."""
     index = ranker.index
     is_held = np.array([row >= 0 and row in index.contents for row in rows.tolist()], np.bool_)
     rows, cosines = rows[is_held], neighbours.cosines[is_held]
@@ -108,11 +105,9 @@ def _in_reach(ranker: Ranker, neighbours: Neighbours, rows: Rows) -> tuple[Rows,
     surely = (
         ranker.similarity(cosines - COSINE_ERROR, ranker.lexical[passages]) * ranker.roots[rows]
     )
-    # With a pattern's best passage last, the dict keeps that one.
-    by_row = dict(sorted(zip(rows.tolist(), surely.tolist(), strict=True)))
-    needed = reached_by(ranker.question.top_k, np.fromiter(by_row.values(), np.float64))
+    needed = reached_by(ranker.question.top_k, ranker.best_of(passages, surely)[np.unique(rows)])
     passages = (reach > needed).nonzero()[0]
-    return index.owners[passages], reach[passages]
+    return passages, reach[passages]
 
 
 def _ranking(ranker: Ranker, by_row: dict[int, Vectors]) -> Ranking:

@@ -39,6 +39,8 @@ def choose_node(state: State, agent_id: str, at: int, near: int | None) -> str |
     if not is_blind:
         levels = state.medium.damped(rows)
         rows = rows[levels == levels.max()]
+    if len(rows) == 1:
+        return graph.nodes[int(rows[0])]
     drawn = rows[list(dict.fromkeys(draw.choices(range(len(rows)), k=_DRAWS)))].tolist()
     return graph.nodes[_most_promising(state, drawn, free, is_blind)]
 

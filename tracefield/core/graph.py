@@ -1,12 +1,17 @@
 """The medium's graph: undirected, unweighted, with string ids, in compressed sparse rows."""
 
 from array import array
+from functools import cached_property
 from itertools import count, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tracefield.core.arrays import Mask, Rows, from_bytes, to_bytes
 from tracefield.core.events import Packed
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # Up to this many new edges are scanned by reads, so adding one does not rebuild the rows.
 _LOOSE_EDGES = 1024
@@ -39,6 +44,13 @@ class Adjacency:
     def keys(self) -> Rows:
         """Each directed edge as one number, in rising order."""
         return self.sources() << 32 | self.neighbours
+
+    @cached_property
+    def matrix(self) -> "csr_array[np.float64, tuple[int, int]]":
+        from scipy.sparse import csr_array
+
+        shape = (len(self.degrees), len(self.degrees))
+        return csr_array((np.ones(len(self.neighbours)), self.neighbours, self.starts), shape)
 
 
 def _keys(pairs: Rows) -> Rows:
@@ -168,11 +180,8 @@ class Graph:
         return np.array(self._loose, np.int32).reshape(-1, 2)
 
     def _search_widely(self, row: int, radius: int) -> list[int]:
-        from scipy.sparse import csr_array
         from scipy.sparse.csgraph import dijkstra
 
-        edges, shape = self.adjacency(), (len(self.nodes), len(self.nodes))
-        matrix = csr_array((np.ones(len(edges.neighbours)), edges.neighbours, edges.starts), shape)
-        distances = dijkstra(matrix, indices=[row], limit=radius)
+        distances = dijkstra(self.adjacency().matrix, indices=[row], limit=radius)
         rows: list[int] = np.flatnonzero(np.isfinite(distances[0])).tolist()
         return rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracefield.core.arrays import Mask
 
-# Up to this many labels on one pattern, searching a tuple is as quick as a set, and smaller.
+# Up to this many labels on one pattern, making their set anew is cheap enough not to keep one.
 _FEW = 32
 
 

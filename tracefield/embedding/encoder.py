@@ -1,6 +1,5 @@
 """The one way to an embedder. Its output goes into the log for good, so all of it is checked."""
 
-import math
 import operator
 import os
 import re
@@ -110,14 +109,14 @@ class Encoder:
         return rows.astype(np.float64)
 
     def _unit_rows(self, rows: np.ndarray, texts: Sequence[str]) -> Vectors:
-        squares = np.vecdot(rows, rows).tolist()
-        for text, square in zip(texts, squares, strict=True):
+        squares = np.vecdot(rows, rows)
+        for text, square in zip(texts, squares.tolist(), strict=True):
             if not 0 < square < np.inf:
                 fault = "a zero vector" if square == 0 else "a vector that is not finite"
                 raise self._refusal(
                     f"{fault} for {reprlib.repr(text)}; a vector must be finite and not zero"
                 )
-        rows /= math.sqrt(squares[0]) if len(rows) == 1 else np.sqrt(squares)[:, np.newaxis]
+        rows /= np.sqrt(squares)[:, np.newaxis]
         return rows.astype(np.float32)
 
     def _check_spans(self, spans: list[Span], content: str) -> None:

@@ -41,8 +41,8 @@ def read_table(
         layout = find_layout(rows, delimiter, options, graph)
         body = _Body(layout, delimiter, graph)
         body.read(chain(sample[layout.first_line - 1 :], file), file.buffer, path.stat().st_size)
-    above = [row for row in rows if row.line < layout.first_line]
     if delimiter == SPACE:
+        above = [row for row in rows if row.line < layout.first_line]
         _refuse_edges_taken_for_comments([*above, *body.comments], graph)
     return layout
 

@@ -61,9 +61,10 @@ def find_layout(
         if header is None:
             blank_lines = {row.line for row in sample if not any(row.cells)}
             first, *rest = _below_titles(rows, width, blank_lines)
-            if options.header or _is_unnamed_header(first, rest, graph):
+            is_doubtful = _could_be_header(first, rest)
+            if options.header or (is_doubtful and _is_unnamed_header(first, rest, graph)):
                 header = first
-            elif _could_be_header(first, rest) and not any(map(NUMBER.fullmatch, first.cells[:2])):
+            elif is_doubtful and not any(map(NUMBER.fullmatch, first.cells[:2])):
                 unconfirmed = first
     start = rows[0] if options.header is False else header or first
     if skipped := [" ".join(row.cells).strip() for row in filled if row.line < start.line]:
@@ -182,9 +183,7 @@ def _could_be_header(first: Row, rest: list[Row]) -> bool:
 
 
 def _is_unnamed_header(first: Row, rest: list[Row], graph: GraphBuilder) -> bool:
-    """Whether a first row without the usual names is a header all the same."""
-    if not _could_be_header(first, rest):
-        return False
+    """Whether a first row that could be a header, but lacks the usual names, is one."""
     headings = first.cells[:2]
     if not any(map(NUMBER.fullmatch, headings)) and _heads_numbers(
         first.cells, [row.cells for row in rest]

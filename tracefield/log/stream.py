@@ -15,11 +15,12 @@ from tracefield.core.errors import (
     ServerError,
 )
 from tracefield.core.events import encode
+from tracefield.embedded.kept_outputs import KeptOutputs
 from tracefield.log.keys import Keys
 from tracefield.log.source import Page
 from tracefield.transport.scripts import Script
 from tracefield.transport.server import Server
-from tracefield.transport.steps import Steps
+from tracefield.transport.steps import Steps, work
 
 SCRIPTS = Path(__file__).with_name("scripts")
 _READ = Script(SCRIPTS / "page.lua", SCRIPTS / "read.lua", flags="no-writes")
@@ -130,9 +131,14 @@ class Stream:
         yield from self.server.call(b"XREAD", *options, *streams, block_seconds=seconds)
 
     def ends_with(self, seq: int, at: int) -> Steps[bool]:
-        """Whether that is still the last event. This costs Redis a fifth of what a read does."""
+        """Whether that is still the last event. Unlike a read, this runs no script."""
         reply = yield from self.server.call(b"HMGET", self.keys.meta, b"seq", b"at")
         return bool(reply == [b"%d" % seq, b"%d" % at])
+
+    def scrub(self, pattern_id: str | None = None) -> Steps[None]:
+        """Take deleted text off this machine's disk: one pattern's, or else the whole mission's."""
+        yield from self.server.scrub()
+        yield from work(lambda: KeptOutputs(self.incarnation).discard(pattern_id))
 
     def has_call(self, key_digest: bytes) -> Steps[bool]:
         return bool((yield from self.server.call(b"HEXISTS", self.keys.calls, key_digest)))

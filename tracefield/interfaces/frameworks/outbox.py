@@ -120,7 +120,8 @@ class Outbox:
             return
         sent.set_result(None)
         try:
-            self.deliver()
+            if self._kept.waiting():
+                self.deliver()
         except (TracefieldError, OSError) as error:
             logger.warning("Outputs are still kept in %s: %s", self.folder, error)
 
