@@ -4,8 +4,11 @@ import random
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tracefield import InvalidInput, Medium, MediumConfig, NotFound, TraceType
+from tracefield.core import limits
 
 approx = pytest.approx
 
@@ -247,3 +250,25 @@ def test_no_tick_costs_more_than_its_substeps_however_long_it_is_or_large_the_hu
     medium.tick(1e9)
     assert state.work - before < 2 * 34 * (state.graph.size + 5_000)
     assert len(medium.sense("7", radius=20_000_000)) == 50_001
+
+
+@settings(max_examples=40, deadline=None)
+@given(
+    leaves=st.integers(1, 5000),
+    diffusion_rate=st.floats(0, limits.FACTOR),
+    dt=st.floats(0, limits.TICK_UNITS),
+    radius=st.integers(0, limits.GRAPH_NODES),
+)
+def test_no_call_leaves_other_readers_more_to_fold_than_a_few_passes_over_the_graph(
+    leaves, diffusion_rate, dt, radius
+):
+    medium = Medium(diffusion_rate=diffusion_rate)
+    medium.add_edges(("hub", str(leaf)) for leaf in range(leaves))
+    medium.deposit("hub", "a", limits.INTENSITY)
+    state = medium._handle._state
+    seq, work = state.seq, state.medium.work
+    assert len(medium.sense("0", radius)) == [1, 2, leaves + 1][min(radius, 2)]
+    assert (state.seq, state.medium.work) == (seq, work)
+    medium.tick(dt)
+    passes = state.settings.medium.max_substeps + 1
+    assert 0 < state.medium.work - work <= passes * (state.graph.size + 5_000)

@@ -26,7 +26,7 @@ def test_the_rough_cosines_stay_within_their_bound(dim):
     draw = np.random.default_rng(dim)
     # Equal magnitudes make the largest integer products, and one outlier the coarsest steps.
     kinds = [draw.normal(size=(FEWEST_ROWS, dim)), draw.choice([-1.0, 1.0], (FEWEST_ROWS, dim))]
-    vectors = unit(np.concatenate([*kinds, draw.standard_cauchy((150, dim))]))
+    vectors = unit(np.concatenate([*kinds, draw.standard_cauchy((2 * FEWEST_ROWS + 9, dim))]))
     store = VectorStore(dim)
     for part in np.split(vectors, [100, 100, len(vectors) - 9]):
         store.add(part)
@@ -87,7 +87,8 @@ def test_ranking_equals_scoring_everything_as_the_field_changes(seed):
         passages = np.flatnonzero(plain.eligible[index.owners])
         assert ranking.scores == plain.score(passages, index.vectors[passages])
         cosines = index.vectors.astype(float) @ question.vector.astype(float)
-        best = plain.best_of(slice(None), plain.similarity(cosines, plain.lexical))
+        best = np.zeros(len(field.patterns))
+        np.maximum.at(best, index.owners, plain.similarity(cosines, plain.lexical))
         assert ranking.archived == plain.count_held_back(best, ranking.scores)
         field.reinforce([score.pattern for score in ranking.scores[:3]], time)
 
