@@ -15,6 +15,7 @@ import redis.asyncio
 from hiredis import pack_command
 from redis.exceptions import ResponseError
 
+from tracefield.transport.polling import Polling
 from tracefield.transport.slots import SlotMap
 from tracefield.transport.steps import Command, Node
 
@@ -44,6 +45,7 @@ class Link:
         self._pool = redis.ConnectionPool.from_url(url, **options)
         self._reply_seconds = self._pool.connection_kwargs["socket_timeout"]
         self._async_pool = redis.asyncio.ConnectionPool.from_url(url, **options)
+        self._polling = Polling()
         self._pid = os.getpid()
         self._idle: _Idle = defaultdict(list)
         self._by_loop: dict[asyncio.AbstractEventLoop, _Idle] = {}
@@ -65,7 +67,7 @@ class Link:
                 connection.send_command(b"ASKING")
                 connection.read_response()
             connection.send_packed_command(_packed(command), False)
-            reply = connection.read_response()
+            reply = self._polling.read(connection)
         except BaseException as error:
             if _is_reusable_after(error):
                 idle.append(connection)
@@ -118,7 +120,7 @@ class Link:
                     await connection.send_command(b"ASKING")
                     await connection.read_response()
                 await connection.send_packed_command(_packed(command), False)
-                reply = await connection.read_response()
+                reply = await self._polling.read_async(connection.read_response)
         except BaseException as error:
             if _is_reusable_after(error):
                 idle.append(connection)
