@@ -6,13 +6,13 @@ site's request, and no CORS header, so it never shows that site a reply.
 
 import enum
 import hmac
+import time
+from collections.abc import Mapping
 from typing import Any
-
-from starlette.datastructures import Headers
 
 from tracefield.core import checks
 from tracefield.interfaces.http.problems import Refused
-from tracefield.interfaces.http.tokens import OWNER, Grant, Tokens, hash_of
+from tracefield.interfaces.http.tokens import OWNER, TRUSTED_SECONDS, Grant, Tokens, hash_of
 from tracefield.transport.modes import Async
 
 
@@ -25,25 +25,39 @@ class Access(enum.Enum):
 
 
 _ROLES = {Access.READ: ("owner", "agent", "reader"), Access.ACT: ("owner", "agent")}
+_MOST_TRUSTED = 10_000
 
 
 class Gate:
     def __init__(self, owner_token: str, tokens: Tokens[Async] | None) -> None:
         self._owner_digest = hash_of(owner_token)
         self._tokens = tokens
+        # By digest: a grant, and until when it holds without Redis being asked again.
+        self._trusted: dict[str, tuple[Grant, float]] = {}
 
-    async def identify(self, headers: Headers) -> Grant:
-        """Asks Redis each time, so that a revoked token fails at once on every server."""
+    async def identify(self, headers: Mapping[str, str]) -> Grant:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise _unauthorized("this request has no token")
         digest = hash_of(token.strip())
         grant: Grant | None = OWNER
         if not hmac.compare_digest(digest, self._owner_digest):
-            grant = await self._tokens.find(digest) if self._tokens else None
+            grant = await self._find(digest)
         if grant is None:
             raise _unauthorized("this token is unknown, or has been revoked")
         _refuse_other_sites(headers)
+        return grant
+
+    async def _find(self, digest: str) -> Grant | None:
+        # From before Redis is asked, so that the trust ends before any later `revoke` returns.
+        now = time.monotonic()
+        if (trusted := self._trusted.get(digest)) and now < trusted[1]:
+            return trusted[0]
+        grant = await self._tokens.find(digest) if self._tokens else None
+        if grant is not None:
+            if len(self._trusted) >= _MOST_TRUSTED:
+                self._trusted.clear()
+            self._trusted[digest] = grant, now + TRUSTED_SECONDS
         return grant
 
 
@@ -73,7 +87,7 @@ def attribute(grant: Grant, arguments: dict[str, Any]) -> None:
     arguments["agent_id"] = grant.agent_id
 
 
-def _refuse_other_sites(headers: Headers) -> None:
+def _refuse_other_sites(headers: Mapping[str, str]) -> None:
     origin = headers.get("origin")
     # Behind a proxy that rewrites Host, only the browser knows that the page is this server's.
     if origin is None or headers.get("sec-fetch-site") == "same-origin":

@@ -22,6 +22,7 @@ from tracefield.interfaces import dashboard
 from tracefield.interfaces.http import access
 from tracefield.interfaces.http.arguments import ArgumentReader
 from tracefield.interfaces.http.endpoints import MISSION, Endpoint, Visit
+from tracefield.interfaces.http.incoming import Incoming
 from tracefield.interfaces.http.openapi import document
 from tracefield.interfaces.http.problems import Refused, problem_response
 from tracefield.interfaces.http.routes import all_endpoints
@@ -126,7 +127,7 @@ class _Path:
     async def serve(
         self, scope: Scope, receive: Receive, send: Send, mission_id: str | None
     ) -> None:
-        request, started = Request(scope, receive), time.perf_counter()
+        request, started = Incoming(scope, receive), time.perf_counter()
         try:
             response = await self._answer(request, mission_id)
         except TracefieldError as error:
@@ -148,7 +149,7 @@ class _Path:
             self._trimmed_at = started
             missions.trim()
 
-    async def _answer(self, request: Request, mission_id: str | None) -> Response:
+    async def _answer(self, request: Incoming, mission_id: str | None) -> Response:
         grant = await self._service.gate.identify(request.headers)
         if request.method not in self._by_method:
             allowed = ", ".join(self._by_method)

@@ -8,17 +8,16 @@ import dataclasses
 import json
 import typing
 from collections import abc
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from types import UnionType
 from typing import Any
 from urllib.parse import parse_qsl
 
-from starlette.requests import Request
-
-from tracefield.core import checks, limits
-from tracefield.core.errors import InvalidInput, LimitExceeded
+from tracefield.core import checks
+from tracefield.core.errors import InvalidInput
 from tracefield.core.nearest import suggestion
 from tracefield.interfaces.http.endpoints import REQUIRED, Endpoint
+from tracefield.interfaces.http.incoming import Incoming
 from tracefield.interfaces.http.problems import Refused
 
 KEY_ARGUMENT = "idempotency_key"
@@ -39,13 +38,13 @@ class ArgumentReader:
             name: record for name, one in declared.items() for record in records_in(one.annotation)
         }
 
-    async def read(self, request: Request) -> dict[str, Any]:
+    async def read(self, request: Incoming) -> dict[str, Any]:
         query = request.scope["query_string"]
         given = self._from_query(query) if query else {}
         if self._has_json_body:
             if given:
                 raise InvalidInput(f"give {checks.shown(next(iter(given)))} in the JSON body")
-            given = _parse_object(b"".join([chunk async for chunk in chunks(request)]))
+            given = _parse_object(await request.body())
         if KEY_ARGUMENT in self._declared and "idempotency-key" in request.headers:
             key = _decode(request.headers["idempotency-key"].encode("latin-1"), "Idempotency-Key")
             if given.setdefault(KEY_ARGUMENT, key) != key:
@@ -70,24 +69,9 @@ class ArgumentReader:
         return given
 
 
-async def chunks(request: Request, most_bytes: int = limits.BODY_BYTES) -> AsyncIterator[bytes]:
-    """A body, which is not read past the limit."""
-    size, announced = 0, int(request.headers.get("content-length", 0))
-    if announced <= most_bytes:
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > most_bytes:
-                break
-            yield chunk
-    if max(size, announced) > most_bytes:
-        raise LimitExceeded(
-            f"the body has at least {max(size, announced):,} bytes, and the limit is "
-            f"{most_bytes // 2**20} MiB; split it over several requests"
-        )
-
-
 def _decode(data: bytes, what: str) -> str:
     try:
-        return data.decode("utf-8-sig")
+        return data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise Refused(400, f"{what} is not UTF-8, from byte {error.start:,} on") from None
 

@@ -6,9 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from starlette.requests import Request
-
 from tracefield.interfaces.http.access import Access
+from tracefield.interfaces.http.incoming import Incoming
 from tracefield.interfaces.http.tokens import Grant
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ class Visit:
     """One request that has passed the gate."""
 
     service: "Service"
-    request: Request
+    request: Incoming
     grant: Grant
     # Set only if the path names a mission.
     opened: "OpenMission" = field(init=False)

@@ -6,15 +6,14 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from typing import BinaryIO
 
-from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from tracefield.client.importing import load_async
 from tracefield.core import limits
 from tracefield.core.errors import DamagedLog
 from tracefield.interfaces.http.access import Access
-from tracefield.interfaces.http.arguments import chunks
 from tracefield.interfaces.http.endpoints import MISSION, Visit, endpoint
+from tracefield.interfaces.http.incoming import Incoming
 from tracefield.interfaces.http.operations import Started
 from tracefield.interfaces.http.problems import Refused
 
@@ -59,10 +58,10 @@ async def open_file(visit: Visit) -> Started:
     return Started(service.missions.add_file(past, file).id)
 
 
-async def _receive(request: Request, file: BinaryIO) -> None:
+async def _receive(request: Incoming, file: BinaryIO) -> None:
     try:
-        async for chunk in chunks(request, limits.FILE_BYTES):
-            await asyncio.to_thread(file.write, chunk)
+        while request.has_more:
+            await asyncio.to_thread(file.write, await request.chunk(limits.FILE_BYTES))
         file.seek(0)
     except OSError as error:
         raise Refused(507, f"the server has no room for the file ({error.strerror})") from None

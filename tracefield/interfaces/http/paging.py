@@ -5,6 +5,8 @@ import typing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from starlette.datastructures import URL
+
 from tracefield.core import checks, limits
 from tracefield.interfaces.http.endpoints import Argument, Endpoint, Visit
 
@@ -42,7 +44,7 @@ def paged(whole: Endpoint) -> Endpoint:
             cursor = {"before" if arguments.get("newest_first") else "after": items[limit - 1].seq}
         else:
             cursor = {"offset": offset + limit}
-        following = visit.request.url.include_query_params(**cursor)
+        following = URL(scope=visit.request.scope).include_query_params(**cursor)
         return Page(items[:limit], f"{following.path}?{following.query}")
 
     (item,) = typing.get_args(whole.signature.result)

@@ -15,9 +15,11 @@ from tracefield.core import checks
 from tracefield.core.errors import InvalidInput, NotFound
 from tracefield.log import catalogue
 from tracefield.transport.modes import Bound, Mode, operation
-from tracefield.transport.steps import Steps
+from tracefield.transport.steps import Pause, Steps
 
 KEY = "tracefield:tokens"
+# A server remembers a token for this long, which saves a busy caller a round trip on each request.
+TRUSTED_SECONDS = 0.5
 _ID_CHARACTERS = 12
 
 
@@ -83,11 +85,12 @@ class Tokens(Bound[Mode]):
 
     @operation
     def revoke(self, id: str) -> Steps[None]:
-        """End a token, given its id or the token itself."""
+        """End a token, given its id or the token itself. Returns once no server accepts it."""
         for stored in (yield from self._server.call(b"HKEYS", KEY)):
             digest = stored.decode()
             if id == digest[:_ID_CHARACTERS] or (id.isascii() and hash_of(id) == digest):
                 yield from self._server.call(b"HDEL", KEY, digest)
+                yield Pause(TRUSTED_SECONDS)
                 return
         # Cut short, since it may be another server's token.
         raise NotFound(f"no token {id[:_ID_CHARACTERS]!r}; `tracefield token list` gives their ids")

@@ -44,7 +44,7 @@ def list_tokens() -> None:
 @command(group=token)
 @click.argument("id")
 def revoke(id: str) -> None:
-    """End a token at once, on every server. ID is from `token list`, or the token itself."""
+    """End a token, on every server. ID is from `token list`, or the token itself."""
     _tokens().revoke(id)
     output.report({"revoked": True}, "Revoked.")
 
