@@ -1,5 +1,7 @@
 """The `tracefield` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 
@@ -8,6 +10,9 @@ from tracefield.interfaces.cli.app import cli
 
 
 def main() -> None:
+    # Collecting cycles among the libraries' objects, most of all at exit, took a quarter of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
     cli(prog_name="tracefield")
