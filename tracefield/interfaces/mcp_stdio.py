@@ -33,7 +33,9 @@ class _Opening:
         self._attempt = self._begin()
 
     async def tools(self, _: Context) -> Toolset[Any]:
-        if self._attempt.done() and self._attempt.exception():
+        if self._attempt.done():
+            if not self._attempt.exception():
+                return self._attempt.result()
             self._attempt = self._begin()
         try:
             return await asyncio.wait_for(asyncio.wrap_future(self._attempt), _WAIT_SECONDS)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tracefield.client.calls import Call
+from tracefield.client.injecting import is_short
 from tracefield.core import checks, limits
 from tracefield.core.errors import InvalidInput, LimitExceeded, TracefieldError, Unavailable
 from tracefield.tools.declaring import Binding, Tool
@@ -44,7 +45,8 @@ def respond(
         tool = tools[name]
         accepted = tool.accept((yield from _parsed(arguments)))
         if tool.writes and call_id not in (None, ""):
-            key = yield from work(lambda: _key(run_id, call_id, name, accepted))
+            quick = all(map(is_short, accepted.values()))
+            key = yield from work(lambda: _key(run_id, call_id, name, accepted), quick=quick)
             is_retry = yield from bound.mission._handle.has_made(Call(bound.agent_id, key))
             bound = dataclasses.replace(bound, idempotency_key=key, is_retry=is_retry)
         text = yield from tool.steps(bound, **accepted)
@@ -75,7 +77,9 @@ def _parsed(arguments: Arguments) -> Steps[Mapping[str, Any]]:
                 f"{limits.TEXT_BYTES // 2**20} MiB; split it over several calls"
             )
         try:
-            parsed = yield from work(lambda: json.loads(arguments.strip() or "{}"))
+            parsed = yield from work(
+                lambda: json.loads(arguments.strip() or "{}"), quick=is_short(arguments)
+            )
         except (ValueError, RecursionError) as error:
             raise InvalidInput(
                 f"the arguments {checks.shown(arguments)} are not valid JSON ({error}); send one "

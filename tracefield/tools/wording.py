@@ -9,6 +9,8 @@ from tracefield.embedding.passages import estimate_tokens
 
 _BYTES_PER_TOKEN = 3
 _LABEL_CHARACTERS = 60
+# Most lists are shorter and fit whole, so that one rendering settles them.
+_FIRST_GUESS = 16
 # What JSON leaves bare but could end a line, drive a terminal, or hide words from a person:
 # controls, separators, marks of direction, and Unicode's invisible copy of ASCII.
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}\U000e0000-\U000e007f]")
@@ -45,7 +47,7 @@ def most_that_fit(total: int, render: Callable[[int], str], max_tokens: int) -> 
     def fits(count: int) -> bool:
         return count_tokens(render(count)) <= max_tokens
 
-    low, high = 0, 1
+    low, high = 0, _FIRST_GUESS
     while high < total and fits(high):
         low, high = high, 2 * high
     # All may fit where one fewer does not, since nothing then has to be said about the rest.
