@@ -29,6 +29,7 @@ class Polling:
     async def read_async(self, read: Callable[[], Awaitable[Any]]) -> Any:
         """A loop with a callback due polls its sockets, and serves its other tasks as ever."""
         loop, until = asyncio.get_running_loop(), time.perf_counter() + _POLL_SECONDS
+        due: asyncio.Handle
 
         def stay_awake() -> None:
             nonlocal due
