@@ -93,3 +93,15 @@ def test_a_mission_is_moved_to_a_file_audited_there_and_brought_back(story, cli,
     assert (imported["id"], imported["digest"]) == ("back", export["digest"])
     path.write_bytes(path.read_bytes()[:-10])
     assert "cut short" in cli("verify", path, status=1).stderr
+
+
+def test_the_log_tells_a_claim_that_lost_from_one_that_won(client, mission, cli):
+    mission.claims.acquire("the task", "first")
+    mission.claims.acquire("the task", "second")
+    for listed in (client.open("m").events(1), client.open("m").watch(1, timeout=0)):
+        assert [event.data["refused"] for event in listed] == [False, True]
+    assert ["(refused)" in line for line in cli("log", "m", "--after", 1).stdout.splitlines()] == [
+        False,
+        False,
+        True,
+    ]

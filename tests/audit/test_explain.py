@@ -8,6 +8,7 @@ from tests.support.missions import FINDINGS
 from tracefield import FieldConfig, InvalidInput, NotFound
 from tracefield.client import querying
 from tracefield.client.calls import Call
+from tracefield.core.state import State
 
 COSINES = {"best": 1.0, "faded": 0.99, "untagged": 0.98, "weak": 0.97, "fair": 0.8, "far": 0.3}
 
@@ -146,3 +147,30 @@ def test_what_cannot_be_explained_says_why(story):
     ):
         with pytest.raises(error, match=message):
             call()
+
+
+def test_queries_are_explained_alike_in_any_order_and_in_log_order_folded_once(
+    client, mission, monkeypatch
+):
+    asked = []
+    for text in FINDINGS:
+        pattern = mission.field.inject(text)
+        asked.append(mission.field.query(text).seq)
+        if len(asked) % 2:
+            mission.field.retract(pattern.id)
+    afresh = {seq: client.open(mission.id).explain(seq) for seq in asked}
+    folded, fold = [], State.fold
+    monkeypatch.setattr(State, "fold", lambda state, raw: folded.append(raw) or fold(state, raw))
+    assert {seq: mission.explain(seq) for seq in asked} == afresh
+    assert len(folded) == asked[-1] - 1
+    assert {seq: mission.explain(seq) for seq in reversed(asked)} == afresh
+
+
+def test_text_erased_between_two_explanations_is_not_in_the_second(client, mission):
+    secret = mission.field.inject("the password is swordfish")
+    seq = mission.field.query("the password").seq
+    assert "swordfish" in repr(mission.explain(seq))
+    client.open(mission.id).field.erase(secret.id)
+    assert "swordfish" not in repr(mission.explain(seq))
+    mission.field.measure()
+    assert not mission._handle.replica.earlier

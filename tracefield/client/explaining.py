@@ -25,7 +25,6 @@ from tracefield.embedding import DEFAULT_MODEL
 from tracefield.embedding.scripts import latin_share
 from tracefield.transport.steps import Steps
 
-_CLAIM_KINDS = ("acquire", "renew", "release", "finish")
 _MOST_NEIGHBOURS = 20
 
 
@@ -101,8 +100,7 @@ def explain_event(handle: LogHandle, seq: int, near_misses: int) -> Steps[Explan
         def explained(state: State, index: PassageIndex) -> QueryExplanation:
             return QueryExplainer(state, index, event, payload).explain(record, near_misses)
 
-        past = handle.as_of(event.ranked_at).replica
-        return (yield from past.view_passages(explained, slow=True))
+        return (yield from handle.replica.view_earlier(event.ranked_at, explained))
     data = history.describe(record, None).data
     if pattern := data.get("pattern"):
         return (yield from explain_pattern(handle, pattern))
@@ -159,7 +157,7 @@ def explain_node(handle: LogHandle, node_id: str) -> Steps[NodeExplanation]:
         return NodeExplanation(node_id, state.time, *own, around, [], []), state.seq, urgent
 
     found, upto, urgent = yield from handle.read(standing, slow=True)
-    wanted = Filter(kinds=("deposit", "remove_graph", *_CLAIM_KINDS), node_id=node_id)
+    wanted = Filter(kinds=("deposit", "remove_graph", *history.CLAIM_KINDS), node_id=node_id)
     records = yield from search(handle.source, wanted, 0, upto)
     described = yield from history.describe_all(handle.source, records)
 
@@ -197,7 +195,7 @@ def rerank(handle: LogHandle, seq: int, config: FieldConfig | None) -> Steps[Hit
         hits.time, hits.tick_seconds = state.time, state.settings.tick_seconds
         return hits
 
-    return (yield from handle.as_of(event.ranked_at).replica.view_passages(ranked, slow=True))
+    return (yield from handle.replica.view_earlier(event.ranked_at, ranked))
 
 
 def _query(handle: LogHandle, record: Record) -> Steps[tuple[events.Queried, QueryPayload]]:

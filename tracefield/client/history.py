@@ -1,5 +1,6 @@
 """The log's events as users see them."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,14 +12,16 @@ import msgspec
 from tracefield.audit.searching import KINDS, Filter, search
 from tracefield.client.handles import LogHandle
 from tracefield.core import checks, events
-from tracefield.core.errors import InvalidInput, NotFound
+from tracefield.core.errors import DamagedLog, InvalidInput, NotFound
 from tracefield.core.events import Record, decode_record, pattern_id
+from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import Payload
 from tracefield.log.source import PAGE_EVENTS, Source, fetch_payloads, missing_event
 from tracefield.transport.steps import Steps, work
 
 Moment = float | datetime | str
 
+CLAIM_KINDS = ("acquire", "renew", "release", "finish")
 _PATTERN_LISTS = ("supersedes", "hits", "reinforced")
 _TEXTS = ("key", "text", "proposition", "pattern_signature", "evidence")
 _LATEST_SECONDS = 253_402_300_799  # The end of the year 9999.
@@ -77,6 +80,17 @@ def _describe_page(source: Source, records: list[Record]) -> Steps[list[Event]]:
             quick=len(records) < 64,
         )
     )
+
+
+def with_outcomes(handle: LogHandle, listed: list[Event]) -> Steps[list[Event]]:
+    """Say of each claim event whether it was `refused`, which only the fold knows."""
+    if claims := [event for event in listed if event.kind in CLAIM_KINDS]:
+        # A log that cannot be folded must still be listed, to find out why.
+        with contextlib.suppress(DamagedLog):
+            outcomes = yield from handle.read(lambda state: [state.outcome(e.seq) for e in claims])
+            for event, outcome in zip(claims, outcomes, strict=True):
+                event.data["refused"] = outcome is Outcome.REFUSED
+    return listed
 
 
 def read_records(source: Source, after: int, limit: int) -> Steps[tuple[list[Record], int]]:

@@ -79,7 +79,8 @@ class Recorded(Bound[Mode]):
         if until is not None:
             upto = min(upto, (yield from seq_at(source, history.microseconds("until", until))))
         checks.flag("newest_first", newest_first)
-        return (yield from history.list_events(source, after, limit, upto, wanted, newest_first))
+        listed = yield from history.list_events(source, after, limit, upto, wanted, newest_first)
+        return (yield from history.with_outcomes(self._handle, listed))
 
     @operation
     def replay(self, seq: int | None = None, at: Moment | None = None) -> Steps["Past[Any]"]:

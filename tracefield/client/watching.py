@@ -13,7 +13,6 @@ from tracefield.core import checks, limits
 from tracefield.core.errors import Unavailable
 from tracefield.core.events import decode_record
 from tracefield.log.source import missing_event
-from tracefield.log.stream import Stream
 from tracefield.transport.modes import Async, Bound, Mode, Sync
 from tracefield.transport.steps import Pause, Steps, work
 
@@ -44,15 +43,16 @@ class Watching(Bound[Mode]):
         patience = math.inf
         if timeout is not None:
             patience = checks.number("timeout", timeout, 0, limits.TTL_SECONDS)
-        cursor = _Cursor(self._handle.stream, checks.integer("after", after, 0), patience)
+        cursor = _Cursor(self._handle, checks.integer("after", after, 0), patience)
         if isinstance(self._mode, Async):
             return _follow_async(cursor, self._mode)
         return _follow(cursor, self._mode)
 
 
 class _Cursor:
-    def __init__(self, stream: Stream, after: int, timeout: float) -> None:
-        self._stream = stream
+    def __init__(self, handle: LiveHandle, after: int, timeout: float) -> None:
+        self._handle = handle
+        self._stream = handle.stream
         self._after = after
         self._after_at: int | None = None
         self._timeout = timeout
@@ -93,6 +93,7 @@ class _Cursor:
             quick=sum(map(len, page.records)) < 2**16,
         )
         found = yield from history.describe_all(self._stream, records)
+        found = yield from history.with_outcomes(self._handle, found)
         self._after, self._after_at = records[-1].seq, records[-1].at
         return found
 

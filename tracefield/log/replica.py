@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -15,8 +16,8 @@ from typing import Any, TypeVar
 from tracefield.core import snapshot, terms
 from tracefield.core.errors import DamagedLog, TracefieldError
 from tracefield.core.passages import PassageIndex
-from tracefield.core.payloads import PatternPayload, PayloadRef, decode_payload
 from tracefield.core.state import State
+from tracefield.log.indexing import Indexer
 from tracefield.log.source import (
     PAGE_EVENTS,
     PAYLOADS_PER_READ,
@@ -36,12 +37,11 @@ SNAPSHOT_EFFORT = 10_000
 _QUICK_NUMBERS = 500_000
 _QUICK_EVENTS = 128
 _QUICK_BYTES = 2**17
-_MOST_ARRIVED = 256
 _BEHIND: Any = object()
 
 
 class Replica:
-    """With `upto`, it stops at that event for good."""
+    """With `upto`, it stops at that event."""
 
     def __init__(
         self,
@@ -67,11 +67,17 @@ class Replica:
         self._forget()
         _replicas.add(self)
 
+    @property
+    def index(self) -> PassageIndex | None:
+        """None until something has been ranked."""
+        indexer = self._indexer
+        return indexer.index if indexer else None
+
     def _forget(self) -> None:
         self._adopt(State())
-        self.index: PassageIndex | None = None
-        # Payloads that came with their events, and wait for the next ranking.
-        self._arrived: dict[int, bytes] = {}
+        self._indexer: Indexer | None = None
+        # The last replica that `view_earlier` used, unless a thread has taken it.
+        self.earlier: deque[Replica] = deque(maxlen=1)
 
     def _adopt(self, state: State) -> None:
         self.state = state
@@ -123,10 +129,11 @@ class Replica:
             yield from self._heed_later_erasures()
 
         def run(state: State) -> Any:
-            if self.index is None:
-                self.index = PassageIndex(state.settings.dim, keep_vectors=self._keep_vectors)
-            lacking[:] = self._index(self.index, fetched)
-            return None if lacking else look(state, self.index)
+            if self._indexer is None:
+                index = PassageIndex(state.settings.dim, keep_vectors=self._keep_vectors)
+                self._indexer = Indexer(index, self.unreadable)
+            lacking[:] = self._indexer.follow(state.field, fetched)
+            return None if lacking else look(state, self._indexer.index)
 
         while True:
             seen: T = yield from self.view(run, slow=slow or bool(fetched) or self.index is None)
@@ -136,6 +143,27 @@ class Replica:
             for start in range(0, len(lacking), PAYLOADS_PER_READ):
                 batch = lacking[start : start + PAYLOADS_PER_READ]
                 fetched.update(zip(batch, (yield from self.source.payloads(batch)), strict=True))
+
+    def view_earlier(self, seq: int, look: Callable[[State, PassageIndex], T]) -> Steps[T]:
+        """As `view_passages`, just after event `seq`. In the log's order, each event folds once."""
+        kept = self.earlier
+        try:
+            past = kept.pop()
+        except IndexError:
+            past = None
+        if past is None or past.cursor[0] > seq:
+            past = Replica(self.source, seq)
+        past.upto = past._reached = seq
+        seen = yield from past.view_passages(look, slow=True)
+        kept.append(past)
+        return seen
+
+    def _forget_erased_text(self) -> None:
+        if self._indexer:
+            self._indexer.follow(self.state.field, {})
+        # A new one, so that a replica which is in use now is not put back.
+        self.earlier = deque(maxlen=1)
+        terms.forget_words()
 
     def _heed_later_erasures(self) -> Steps[None]:
         """The past never folds an erasure that came after it, but must not show its text."""
@@ -150,32 +178,8 @@ class Replica:
         self._erasures_seen_to = last
 
     def _drop_index(self) -> None:
-        self.index, self._arrived = None, {}
-        terms.forget_words()
-
-    def _index(self, index: PassageIndex, fetched: dict[int, bytes | None]) -> list[int]:
-        """Index the payloads at hand. Returns the seqs of the next to fetch."""
-        field, lacking = self.state.field, []
-        at_hand: list[tuple[int, int, PatternPayload | None]] = []
-        arrived, self._arrived = self._arrived, {}
-        # Batches grow with the field, so that loading it stays linear in its size. They stay a
-        # small share of it, since a process seldom gives their memory back.
-        most = max(PAYLOADS_PER_READ, len(field.patterns) // 256, len(arrived))
-        if not (rows := index.follow(field, most)):
-            return []
-        raws = fetched | arrived | dict.fromkeys(self.unreadable)
-        for row, seq in zip(rows, field.source[rows].astype(int).tolist(), strict=True):
-            if seq not in raws:
-                lacking.append(seq)
-            elif (raw := raws[seq]) is None:
-                at_hand.append((row, seq, None))
-            else:
-                at_hand.append((row, seq, _pattern(raw, field.patterns[row].payloads[-1])))
-        if at_hand:
-            index.add(at_hand)
-        if len(rows) == most and not lacking:
-            lacking = field.source[index.follow(field, most)].astype(int).tolist()
-        return lacking
+        self._indexer = None
+        self._forget_erased_text()
 
     def _next_page(self) -> Steps[Page]:
         seq, at, _ = self.cursor
@@ -188,7 +192,7 @@ class Replica:
             return (
                 len(page.records) <= _QUICK_EVENTS
                 and sum(sizes) <= _QUICK_BYTES
-                and len(self._arrived) + len(page.patterns) <= _MOST_ARRIVED
+                and (self._indexer is None or self._indexer.has_room_for(page.patterns))
                 and self._is_small()
             )
 
@@ -204,13 +208,10 @@ class Replica:
             state.fold(raw)
         self.cursor = state.seq, state.at, state.head
         self._reached = max(self._reached, state.seq)
-        has_erased = erased != (len(state.erased), state.purged)
-        if self.index is not None:
-            self._arrived.update(page.patterns)
-            if has_erased or len(self._arrived) > _MOST_ARRIVED:
-                self._index(self.index, {})
-        if has_erased:
-            terms.forget_words()
+        if self._indexer and page.patterns:
+            self._indexer.receive(state.field, page.patterns)
+        if erased != (len(state.erased), state.purged):
+            self._forget_erased_text()
         # A large state must earn the cost of writing it out.
         worthwhile = SNAPSHOT_EFFORT + state.graph.size // 10 + len(state.field.patterns) // 2
         return state.effort - self._snapshot_mark[1] >= worthwhile
@@ -230,9 +231,7 @@ class Replica:
     def _restore(self, state: State) -> None:
         if state.seq > self.state.seq:
             self._adopt(state)
-            if self.index is not None:
-                self._index(self.index, {})
-            terms.forget_words()  # The events passed over may have erased something.
+            self._forget_erased_text()  # The events passed over may have erased something.
 
     def _leave_snapshot(self) -> Steps[None]:
         since, self._snapshot_mark = self._snapshot_mark[0], (self.cursor[0], self.state.effort)
@@ -280,13 +279,6 @@ class Replica:
                 raise
 
         return Work(guarded, self.lock, is_quick)
-
-
-def _pattern(raw: bytes, ref: PayloadRef) -> PatternPayload:
-    payload = decode_payload(raw, ref)
-    if not isinstance(payload, PatternPayload):
-        raise DamagedLog(f"the payload of event {ref[0]} is no pattern; run verify")
-    return payload
 
 
 def _recover_from_fork() -> None:

@@ -17,6 +17,7 @@ from tracefield.core.state import State
 from tracefield.interfaces.dashboard.checkpoints import Checkpoints
 from tracefield.interfaces.dashboard.chronicle import Chronicle
 from tracefield.interfaces.dashboard.frames import Frame, projected_frame, replayed_frame
+from tracefield.log.replica import Replica
 from tracefield.log.source import PAGE_EVENTS, missing_event
 from tracefield.transport.modes import Async
 
@@ -31,12 +32,16 @@ class _Present(LogHandle):
         return max(state.at, self.replica.now)
 
 
-def estimated_bytes(state: State, index: PassageIndex | None = None) -> int:
+def _state_bytes(state: State, index: PassageIndex | None = None) -> int:
     graph, claims = state.graph, state.claims
     total = 1000 * len(state.field.patterns) + 200 * len(graph.nodes) + 16 * graph.size
     total += 400 * (len(claims.leases) + len(claims.finishes) + state.deferred_changes)
     # For each passage, its vector with room to grow, its text and its terms.
     return total + (index.size * (6 * state.settings.dim + 2000) if index else 0)
+
+
+def replica_bytes(replica: Replica) -> int:
+    return sum(_state_bytes(one.state, one.index) for one in (replica, *replica.earlier))
 
 
 class Lookout:
@@ -55,10 +60,9 @@ class Lookout:
         self._chronicle: Chronicle | None = None
 
     def size(self) -> int:
-        replicas = [one._handle.replica for one in (self._latest, self._past) if one]
-        total = sum(estimated_bytes(replica.state, replica.index) for replica in replicas)
+        total = sum(replica_bytes(one._handle.replica) for one in (self._latest, self._past) if one)
         if chronicle := self._chronicle:
-            total += chronicle.size + estimated_bytes(chronicle.state)
+            total += chronicle.size + _state_bytes(chronicle.state)
         return total + self._checkpoints.size
 
     async def past(self, seq: int | None, at: float | str | None = None) -> Past[Async]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tracefield.client.handles import LogHandle
+from tracefield.client.history import list_events
 from tracefield.client.past import Recorded
 from tracefield.core.errors import TracefieldError
 from tracefield.interfaces.http.problems import problem_of
@@ -37,9 +37,8 @@ class Batch(NamedTuple):
 
 class Feed:
     def __init__(self, mission: Recorded[Async]) -> None:
-        # Not the mission's own handle, whose memory an open stream must not hold on to.
-        handle = mission._handle
-        self._mission = Recorded(LogHandle(handle.source, handle.models, None), mission._mode)
+        # Not the mission's handle, whose memory an open stream must not hold on to.
+        self._source, self._run = mission._handle.source, mission._mode.run
         self._batch = Batch(-1, -1, b"")
         self._failure: TracefieldError | None = None
         self._changed = asyncio.Event()
@@ -84,18 +83,17 @@ class Feed:
 
     async def _read(self, after: int, upto: int | None = None) -> Batch:
         # Stopping where the shared batch ends puts a stream in step with the next one.
-        limit = min(_BATCH_EVENTS, (upto or self._batch.last) - after)
-        events = await self._mission.events(after, limit)
+        upto = upto or self._batch.last
+        events = await self._run(list_events(self._source, after, _BATCH_EVENTS, upto))
         text = b"".join(
             b"id: %d\ndata: %b\n\n" % (event.seq, msgspec.json.encode(event)) for event in events
         )
         return Batch(after, after + len(events), text)
 
     async def _follow(self) -> None:
-        handle, mode = self._mission._handle, self._mission._mode
         try:
             while True:
-                last = (await mode.run(handle.source.read(0, 0))).last_seq
+                last = (await self._run(self._source.read(0, 0))).last_seq
                 seen = self._batch.last
                 if last > seen:
                     is_first = seen < 0

@@ -11,7 +11,7 @@ from tracefield.core import checks, limits
 from tracefield.core.errors import MissionClosed, NotFound
 from tracefield.core.nearest import suggestion
 from tracefield.core.state import State
-from tracefield.interfaces.dashboard.lookout import Lookout, estimated_bytes
+from tracefield.interfaces.dashboard.lookout import Lookout, replica_bytes
 from tracefield.interfaces.http.feeds import Feed
 from tracefield.log import catalogue
 from tracefield.transport.modes import Async
@@ -44,7 +44,7 @@ class OpenMission:
 
     def size(self) -> int:
         replica = self.mission._handle.replica
-        return estimated_bytes(replica.state, replica.index) + self.lookout.size()
+        return replica_bytes(replica) + self.lookout.size()
 
 
 class OpenMissions:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracefield.client import history
 from tracefield.client.claims import ClaimStatus
-from tracefield.client.history import Event
+from tracefield.client.history import Event, list_events
 from tracefield.client.patterns import Hit
 from tracefield.core import checks
 from tracefield.core.field import Measure
@@ -143,9 +143,10 @@ async def _moment(visit: Visit, as_of: int | None) -> int:
 async def _events(visit: Visit, seqs: list[int]) -> list[Event]:
     """`seqs` fall, and each run of neighbours among them takes one read."""
     events: list[Event] = []
+    source, mode = visit.opened.mission._handle.source, visit.opened.mission._mode
     for _, run in groupby(enumerate(seqs), key=sum):
         own = [seq for _, seq in run]
-        events += reversed(await visit.opened.mission.events(own[-1] - 1, len(own)))
+        events += reversed(await mode.run(list_events(source, own[-1] - 1, None, own[0])))
     refused = await visit.opened.lookout.consult(
         lambda chronicle: {seq for seq in seqs if chronicle.state.outcome(seq) is Outcome.REFUSED}
     )
