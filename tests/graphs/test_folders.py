@@ -45,6 +45,34 @@ def test_namespace_packages_scripts_and_sibling_projects(folder, links):
     }
 
 
+@pytest.mark.parametrize("above", ["", "repo/"])
+def test_a_package_that_nothing_imports_is_a_folder_of_scripts(folder, links, above):
+    files = {
+        "__init__.py": "",
+        "manage.py": "import settings",
+        "settings.py": "",
+        "shop/__init__.py": "",
+        "shop/models.py": "import jwt",
+        "shop/jwt.py": "",
+        "users/__init__.py": "",
+        "users/views.py": "from shop.models import Cart",
+    }
+    graph = read_graph(folder({above + name: code for name, code in files.items()}, "backend"))
+    assert {link.replace(above, "") for link in links(graph)} == {
+        "manage.py~settings.py",
+        "shop/models.py~users/views.py",
+    }
+
+
+def test_projects_with_one_package_name_each_import_their_own(folder, links):
+    files = {"app/__init__.py": "", "app/db.py": "", "app/main.py": "import app.db"}
+    projects = {f"{project}/{name}": code for project in "ab" for name, code in files.items()}
+    assert links(read_graph(folder({**projects, "run.py": "import app.db"}))) == {
+        "a/app/db.py~a/app/main.py",
+        "b/app/db.py~b/app/main.py",
+    }
+
+
 def test_no_code_runs_and_broken_files_are_reported(folder, links, tmp_path):
     marker = tmp_path / "ran"
     files = {

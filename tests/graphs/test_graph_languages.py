@@ -15,6 +15,7 @@ from tracefield.graphs import read_graph
         ("subgraph cluster_x { label=X; subgraph { a -> b; c } }", "a~b", "c"),
         ("a -> { b; subgraph s { c d } } -> e", "a~b a~c a~d b~e c~e d~e", ""),
         ("subgraph s { a } b -> subgraph s { c }", "a~b b~c", ""),
+        ("subgraph s { subgraph t { a } } b -> subgraph s { subgraph t { c } }", "a~b b~c", ""),
         ("a, b -> c", "a~c b~c", ""),
         ('NODE [shape=box] Edge [w=1] graph [x=y] rankdir=LR "node" -> nodes', "node~nodes", ""),
         ("// x -> y\n/* x -> y */\n# 1 x\n007 -> -1.5", "-1.5~007", ""),
@@ -29,6 +30,10 @@ def test_dot(read, links, body, edges, lone):
     assert "direction" in graph.ignored[0]
 
 
+def test_dot_says_that_it_drops_a_nodes_label(read):
+    assert "'label'" in read("g.dot", 'graph { Node1 [label="main.c"] }').ignored[0]
+
+
 GML = """Creator "a tool" # a comment
 graph
 [ node [ id 007 label "%s" _pos "1,\n2" graphics [ x 1e-05 ] ] node [ id 2 label "Z&#252;rich" ]
@@ -37,7 +42,12 @@ graph
 
 
 @pytest.mark.parametrize(
-    ("label", "nodes"), [("Köln", ["Köln", "Zürich", "R&D"]), ("Zürich", ["007", "2", "n3"])]
+    ("label", "nodes"),
+    [
+        ("Köln", ["Köln", "Zürich", "R&D"]),
+        ("&notes;\\", ["&notes;\\", "Zürich", "R&D"]),
+        ("Zürich", ["007", "2", "n3"]),
+    ],
 )
 def test_gml_labels_name_nodes_unless_they_repeat(read, label, nodes):
     graph = read("g.gml", GML % label)
@@ -110,6 +120,13 @@ def test_a_networkx_multigraph_is_simplified():
     assert len(graph.ignored) == 3
 
 
+def test_nodes_that_share_a_name_stay_apart_where_edges_go_by_position(read, links):
+    nodes = [{"name": name} for name in ("Other", "B", "C", "Other")]
+    graph = read("g.json", json.dumps({"nodes": nodes, "links": [[0, 1], [2, 3]]}))
+    assert links(graph) == {"B~Other (0)", "C~Other (3)"}
+    assert "'Other'" in graph.ignored[0]
+
+
 def test_distinct_nodes_are_never_merged():
     with pytest.raises(InvalidInput, match="1 and '1' would share one name"):
         read_graph(nx.Graph([(1, "1")]))
@@ -122,6 +139,7 @@ def test_distinct_nodes_are_never_merged():
         ("g.dot", 'graph {\n"a\tb" }', "line 2: the node id"),
         ("g.gml", "graph [ node [ id 1 ]\nedge [ source 1 target 9 ] ]", "line 2: .*'9'"),
         ("g.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "its own id"),
+        ("g.gml", 'graph [\nnode [ id 1 label "say \\"hi\\"" ] ]', "line 2"),
         ("g.xml", "<gexf/>", "not <graphml>"),
         ("g.graphml", "<graphml>\n<node/></graphml>", "line 2: <node> needs its 'id'"),
         ("g.json", '{"edges": [["a", "\\ud800"]]}', "edge 1: the node id"),

@@ -34,6 +34,12 @@ SAME_GRAPH = {
     "CRLF and blank rows": "\r\nsource,target\r\n\r\nann,bo\r\n,\r\nbo,cy\r\n\r\n",
     "title": "Who knows whom\nExported 1 May, by hand\n\nsource,target\nann,bo\nbo,cy\n",
     "padded title": "Links from A to B,,\n,,\nsource,target,w\nann,bo,1\nbo,cy,1\n",
+    "padded title of one word": "Links,,\n,,\nann,bo,1\nbo,cy,1\n",
+    "a span of dates": "From,2024-01,To,2024-02\n,,,\nSource,Target,n,\nann,bo,3,\nbo,cy,4,\n",
+    "a span, no header": "From:,May 2024,To:,1 June\nann,bo,3,4\nbo,cy,4,5\n",
+    "a title that names a node": "Owner,ann\nsource,target\nann,bo\nbo,cy\n",
+    "totals": "source,target,n\nann,bo,1\nSubtotal,,1\nbo,cy,2\n,Grand Total:,3\n",
+    "a count": "source,target\nann,bo\nbo,cy\nTOTAL,2\n",
     "title, no header": "Who knows whom\nann,bo\nbo,cy\n",
     "Excel's separator line": "sep=;\nsource;target\nann;bo\nbo;cy\n",
     "separator line, no header": "sep=,\nann,bo\nbo,cy\n",
@@ -86,6 +92,8 @@ def test_edge_lists(read, links, content):
         ("Hall,Attic\nRoom 1,Room 2\n", None),
         ("Flows\nsource,target\nsource,sink\n", ["source", "sink"]),
         ("source,target\na,b\nlonely,\n,alone\n", ["a", "b", "lonely", "alone"]),
+        ("lonely,\na,b\nb,c\n", ["lonely", "a", "b", "c"]),
+        ("total,sum\ntotals,total\n", ["total", "sum", "totals"]),
         ("New York,Los Angeles\nSan Juan,Las Vegas\n", None),
     ],
 )
@@ -118,6 +126,8 @@ def test_it_says_what_it_ignored(read):
             {"source_column": 2, "target_column": 3},
             ["5", "7"],
         ),
+        ("a,b\nsrc,target\nb,a\n", "--no-header", {"header": False}, ["a", "b", "src", "target"]),
+        ("Calls,,\nwho,whom,n\na,b,1\n", "--source-column", {"header": True}, ["a", "b"]),
         ("a, b;c, d\n", "--delimiter", {"delimiter": ";"}, ["a, b", "c, d"]),
         ("é,b\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, ["é", "b"]),
         ("é,b\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["é", "b"]),
@@ -138,13 +148,16 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
         "Mentor,Mentee,Since\nAnn,Bo,May\nAnn,Cy,June\n",
         "importer,imported\na/x.py,a/y.py\nb/x.py,b/y.py\n",
         "起点,终点\n北京市,上海\n上海,广州\n",
+        "Team,\n,\nwho,whom\nann,bo\nbo,cy\n",
+        "Team,\nwho,whom\nann,bo\nbo,cy\n",
         "My team\n\nwho,whom\nann,bo\nbo,cy\n",
     ],
 )
 def test_a_header_of_unusual_words_is_asked_about(read, content):
     with pytest.raises(InvalidInput, match="in no other row; say with --header or --no-header"):
         read("g.csv", content)
-    first_ids = content.replace(";", ",").split("\n\n")[-1].splitlines()[1].split(",")[:2]
+    rows = [line.replace(";", ",").split(",") for line in content.splitlines()]
+    first_ids = [row for row in rows if any(row[1:])][1][:2]
     assert read("g.csv", content, header=True).nodes[:2] == first_ids
 
 
@@ -203,6 +216,14 @@ def test_a_comment_above_the_first_edge_is_named(read, comment):
 def test_an_adjacency_matrix_is_not_read_as_edges(read):
     with pytest.raises(InvalidInput, match="--source-column"):
         read("g.csv", ",a,b\na,0,1\nb,1,0\n")
+
+
+def test_a_data_frames_index_is_not_read_as_an_end(read):
+    content = ",0,1\n0,a,b\n1,b,c\n"
+    with pytest.raises(InvalidInput, match="--source-column"):
+        read("g.csv", content, header=True)
+    graph = read("g.csv", content, header=True, source_column=2, target_column=3)
+    assert graph.nodes == ["a", "b", "c"]
 
 
 def test_an_unknown_suffix_asks_for_the_format(read):

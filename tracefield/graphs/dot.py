@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracefield.graphs.builder import GraphBuilder
 from tracefield.graphs.grammar import parse_file
@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from lark import Token
 
 Members = dict[str, None]  # a set that keeps its order
+
+
+class _Group(NamedTuple):
+    """An edge's end. A subgraph that is opened again has more members than it mentions."""
+
+    mentioned: Members
+    members: Members
 
 
 def read_dot(path: Path, encoding: str | None, graph: GraphBuilder) -> None:
@@ -35,8 +42,9 @@ class _Actions:
         self._graph.add_node(name_and_ports[0], self._place)
         return name_and_ports[0]
 
-    def nodes(self, names: list[str]) -> Members:
-        return dict.fromkeys(names)
+    def nodes(self, names: list[str]) -> _Group:
+        members = dict.fromkeys(names)
+        return _Group(members, members)
 
     def attribute(self, name_and_value: list[str]) -> str:
         return name_and_value[0]
@@ -49,29 +57,24 @@ class _Actions:
 
     def chain(self, parts: list[Any]) -> Members:
         *groups, attributes = parts
-        for sources, targets in pairwise(groups):
-            self._graph.attributes.update(attributes or ())
+        self._graph.attributes.update(attributes or ())
+        for sources, targets in pairwise(group.members for group in groups):
             # Two short subgraphs can stand for a vast number of edges.
             self._graph.check_room(edges=len(sources) * len(targets))
             for source in sources if targets else ():
                 ends = [source] * (2 * len(targets))
                 ends[1::2] = targets
                 self._graph.add_edges(ends, lambda position: self._place)
-        return groups[0] if len(groups) == 1 else self.body(groups)
+        return self.body([group.mentioned for group in groups])
 
     def body(self, statements: list[Members]) -> Members:
-        members: Members = {}
-        # A subgraph that is opened many times gives the same set each time: take it once.
-        for statement in {id(each): each for each in statements}.values():
-            members |= statement
-        return members
+        return dict.fromkeys(name for statement in statements for name in statement)
 
-    def subgraph(self, parts: list[Any]) -> Members:
-        name, members = parts[0], parts[-1]
-        # Opening a named subgraph again adds to it.
-        known = {} if name is None else self._subgraphs.setdefault(name, {})
-        known |= members
-        return known
+    def subgraph(self, parts: list[Any]) -> _Group:
+        name, mentioned = parts[0], parts[-1]
+        members = {} if name is None else self._subgraphs.setdefault(name, {})
+        members |= mentioned
+        return _Group(mentioned, members)
 
     def graph(self, parts: list[Any]) -> None:
         self._graph.directed |= getattr(parts[0], "type", None) == "DIGRAPH"

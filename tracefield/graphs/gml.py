@@ -2,6 +2,7 @@
 
 import html
 import re
+from html.entities import html5
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,13 +26,19 @@ class _Actions:
     def pair(self, parts: list[Any]) -> _Pair:
         key, value = parts
         if isinstance(value, str):
-            value = _ENTITY.sub(lambda entity: html.unescape(entity[0]), value.strip('"'))
+            value = _ENTITY.sub(_character, value.strip('"'))
         return _Pair(key.lower(), str(value) if isinstance(value, str) else value, key.line)
 
     def start(self, pairs: list[_Pair]) -> list[_Pair]:
         return pairs
 
     list = start
+
+
+def _character(entity: re.Match[str]) -> str:
+    """By HTML's own rule, `&notes;` would start with `&not`."""
+    is_known = entity[0][1] == "#" or entity[0][1:] in html5
+    return html.unescape(entity[0]) if is_known else entity[0]
 
 
 def read_gml(path: Path, encoding: str | None, graph: GraphBuilder) -> None:
@@ -65,7 +72,9 @@ def _add_nodes(content: list[_Pair], graph: GraphBuilder) -> dict[str, str]:
     distinct = list(set(labels.values()))
     if len(distinct) < len(labels) or not are_names(distinct):
         if any(distinct):
-            graph.ignored.append("Ignored labels, as some repeat or are missing: ids name nodes.")
+            graph.ignored.append(
+                "Ignored labels, as some repeat, are missing or are not one line: ids name nodes."
+            )
         labels = {id: id for id in labels}
     for name, place in zip(labels.values(), places, strict=True):
         graph.add_node(name, place)

@@ -1,5 +1,6 @@
 """Graphs given as a list of nodes and a list of edges: node-link documents and networkx objects."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,9 +53,10 @@ def read_node_link(parts: NodeLink, graph: GraphBuilder) -> None:
         raise graph.refusal("", "its nodes and its edges must each be a list")
     ids = [_node_id(node, position, graph) for position, node in enumerate(nodes)]
     ends = [end for number, edge in enumerate(edges, 1) for end in _ends(edge, number, graph)]
-    _add_nodes(ids, graph)
-    if _are_positions(ends, ids):
+    if ends and _are_positions(ends, ids):
+        ids = _told_apart(ids, graph)
         ends = [ids[end] for end in ends]
+    _add_nodes(ids, graph)
     names = list(map(_name, ends))
     if declared := set(map(_name, ids)):
         # A data frame with a gap in it writes the id 2 as 2.0.
@@ -62,6 +64,14 @@ def read_node_link(parts: NodeLink, graph: GraphBuilder) -> None:
         if missing := [name for name in dict.fromkeys(names) if name not in declared]:
             graph.problems.append(f"Added nodes that only edges name: {some(missing)}.")
     graph.add_edges(names, lambda position: f"edge {position + 1}")
+
+
+def _told_apart(ids: list[Any], graph: GraphBuilder) -> list[Any]:
+    """Where edges go by position, two nodes may have one name."""
+    counts = Counter(map(_name, ids))
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        graph.ignored.append(f"Added their positions to nodes that share a name: {some(repeated)}.")
+    return [f"{id} ({at})" if counts[_name(id)] > 1 else id for at, id in enumerate(ids)]
 
 
 def _without_point(name: str, declared: set[str]) -> str:

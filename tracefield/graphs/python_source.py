@@ -11,10 +11,12 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from tracefield.core import limits
 from tracefield.graphs.builder import GraphBuilder
 
+T = TypeVar("T")
 Parts = tuple[str, ...]
 Import = tuple[int, Parts]  # the number of leading dots, and the dotted name
 
@@ -96,7 +98,8 @@ class _Modules:
                 self._packages.add(path[:-1])
         if any(os.path.exists(root / name) for name in _PROJECT_FILES):
             self._packages.discard(self._root)
-        self._projects = self._project_folders()
+        self._drop_stray_packages(imports)
+        self._installable = self._installable_modules()
 
     def imported_by(self, file: str, imports: list[Import]) -> set[str]:
         folder = self._path(file)[:-1]
@@ -114,43 +117,62 @@ class _Modules:
     def _path(self, file: str) -> Parts:
         return (*self._root, *file.removesuffix(".py").split("/"))
 
-    def _project_folders(self) -> dict[str, set[Parts]]:
-        """For each top-level name, the folders from which it could have been installed."""
-        projects = defaultdict(set)
-        for path in self._files:
+    def _drop_stray_packages(self, imports: dict[str, list[Import]]) -> None:
+        """An outermost package that no import names or reaches is a folder of scripts."""
+        named: set[str] = set()
+        reached = set()
+        for file, found in imports.items():
+            folder = self._path(file)[:-1]
+            for dots, name in found:
+                if dots:
+                    reached.add(_above(folder, dots))
+                else:
+                    named.update(name)
+        for folder in sorted(self._packages - reached, key=len):
+            if folder[-1] not in named and folder[:-1] not in self._packages:
+                self._packages.remove(folder)
+
+    def _installable_modules(self) -> dict[Parts, list[str]]:
+        """By dotted name, the files that would have it if their project were installed."""
+        modules = defaultdict(list)
+        for path, file in self._files.items():
             for end in range(len(self._root), len(path)):
                 folder = path[:end]
                 if folder in self._packages or folder[-1] in _PRIVATE_FOLDERS:
                     break
                 if folder[-1] in _SOURCE_FOLDERS or path[: end + 1] in self._packages:
-                    projects[path[end]].add(folder)
-        return projects
+                    modules[path[end:]].append(file)
+        return modules
 
     def _relative(self, folder: Parts, dots: int, name: Parts) -> str | None:
-        package = folder[: max(0, len(folder) - dots + 1)]
-        return self._deepest(package, name)[1] or self._files.get(package)
+        package = _above(folder, dots)
+        return _deepest(self._files, package, name)[1] or self._files.get(package)
 
     def _absolute(self, nearby: list[Parts], name: Parts) -> str | None:
-        if name[0] in sys.stdlib_module_names:
+        is_standard = name[0] in sys.stdlib_module_names
+        if is_standard:
             # `import types` beside some types.py means the standard library, unless this is it.
             nearby = [
                 folder
                 for folder in nearby
                 if folder == self._root or (*folder, name[0]) in self._packages
             ]
-            elsewhere = set()
-        else:
-            elsewhere = {self._deepest(each, name) for each in self._projects.get(name[0], ())}
-        matches = [self._deepest(folder, name) for folder in nearby]
+        matches = [_deepest(self._files, folder, name) for folder in nearby]
+        length, elsewhere = _deepest(self._installable, (), name)
         # Another project counts only if it alone has the best match.
-        longest = max((length for length, _ in elsewhere), default=0)
-        if len(best := [match for match in elsewhere if match[0] == longest]) == 1:
-            matches += best
+        if elsewhere and len(elsewhere) == 1 and not is_standard:
+            matches.append((length, elsewhere[0]))
         return max(matches, key=lambda match: match[0], default=(0, None))[1]
 
-    def _deepest(self, folder: Parts, name: Parts) -> tuple[int, str | None]:
-        """The longest start of `name` that is a module; the rest is something defined in it."""
-        for length in range(min(len(name), limits.NESTING_DEPTH), 0, -1):
-            if file := self._files.get(folder + name[:length]):
-                return length, file
-        return 0, None
+
+def _above(folder: Parts, dots: int) -> Parts:
+    """The package that a relative import starts from."""
+    return folder[: max(0, len(folder) - dots + 1)]
+
+
+def _deepest(modules: dict[Parts, T], folder: Parts, name: Parts) -> tuple[int, T | None]:
+    """The longest start of `name` that is a module; the rest is something defined in it."""
+    for length in range(min(len(name), limits.NESTING_DEPTH), 0, -1):
+        if found := modules.get(folder + name[:length]):
+            return length, found
+    return 0, None

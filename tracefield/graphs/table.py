@@ -1,6 +1,7 @@
 """CSV, TSV and edge lists, streamed in batches so that a plain row costs no Python call."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -22,6 +23,9 @@ from tracefield.texts.files import open_text
 from tracefield.texts.names import counted, some
 
 _SAMPLE_LINES = 500
+_TOTAL = r"(?i:(?:grand |sub-?)?totals?):?"
+# Among first cells that are joined by line breaks: what may be a comment, or a row of totals.
+_ODD_START = re.compile(rf"\n(?:[#%]|{_TOTAL})")
 # Under the garbage collector's threshold, so that it never scans the rows.
 _BATCH_ROWS = 512
 _BATCHES_PER_REPORT = 64
@@ -83,6 +87,11 @@ def _line_count(cells: list[str]) -> int:
     return 1 + "".join(cells).count("\n")
 
 
+def _is_totals(cells: list[str]) -> bool:
+    label, *sums = filter(None, cells)
+    return bool(sums and re.fullmatch(_TOTAL, label) and all(map(NUMBER.fullmatch, sums)))
+
+
 class _Body:
     """The rows below the header."""
 
@@ -93,6 +102,7 @@ class _Body:
         self._ends_of = itemgetter(layout.source, layout.target)
         self._line = layout.first_line
         self.comments: list[Row] = []
+        self._totals: list[str] = []
         self._lone_nodes: list[str] = []
         self._short_lines: list[int] = []
         self._note_other_columns(layout.width)
@@ -117,6 +127,8 @@ class _Body:
             self._graph.ignored.append(
                 f"Ignored {counted(len(self.comments), 'comment')} among the rows: {texts}."
             )
+        if self._totals:
+            self._graph.ignored.append(f"Ignored rows of totals: {some(self._totals, 3)}.")
         if self._lone_nodes:
             self._graph.ignored.append(
                 f"Took {counted(len(self._lone_nodes), 'row')} with one end as a node and no edge: "
@@ -145,7 +157,7 @@ class _Body:
         ends = list(map(str.strip, chain.from_iterable(map(self._ends_of, rows))))
         starts = "\n" + "\n".join(map(itemgetter(0), rows))
         repeats_header = layout.header is not None and layout.header in batch
-        if not all(ends) or "\n#" in starts or "\n%" in starts or repeats_header:
+        if not all(ends) or _ODD_START.search(starts) or repeats_header:
             return False
 
         def place_of(edge: int) -> str:
@@ -163,6 +175,9 @@ class _Body:
         is_full = layout.header is not None and len(cells) == layout.width and layout.source > 0
         if not is_full and is_comment(cells, self._delimiter):
             self.comments.append(Row(self._line, cells))
+            return
+        if _is_totals(cells):
+            self._totals.append(" ".join(cells))
             return
         if extra := list(filter(None, cells[layout.width :])):
             self._check_extra_cells(cells, extra, place)

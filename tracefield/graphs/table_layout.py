@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import NamedTuple
 
 from tracefield.core.checks import shown
@@ -14,6 +15,7 @@ from tracefield.texts.names import plain, some
 
 NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?")
 
+_DATE = re.compile(r"^\d|\b\d{4}\b")
 _MOST_TITLE_ROWS = 20
 _MOST_WIDE_TITLES = 5
 _MISSING = {"", "na", "nan", "null", "none"}
@@ -50,22 +52,26 @@ def find_layout(
     if not isinstance(options.header, bool | None):
         raise InvalidInput(f"header must be True, False or None, not {shown(options.header)}")
     filled = [row for row in sample if any(row.cells)]
-    rows = [row for row in filled if not is_comment(row.cells, delimiter)]
+    unspanned = [row for row in filled if options.header is False or not _is_span(row.cells)]
+    rows = [row for row in unspanned if not is_comment(row.cells, delimiter)]
     if not rows:
         return Layout(1, None, 2, 0, 1)
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
     header = unconfirmed = None
     if options.header is not False:
-        header = _named_header(filled, rows, width, delimiter, options, graph)
+        header = _named_header(unspanned, rows, width, delimiter, options, graph)
         if header is None:
             blank_lines = {row.line for row in sample if not any(row.cells)}
-            first, *rest = _below_titles(rows, width, blank_lines)
-            is_doubtful = _could_be_header(first, rest)
-            if options.header or (is_doubtful and _is_unnamed_header(first, rest, graph)):
-                header = first
-            elif is_doubtful and not any(map(NUMBER.fullmatch, first.cells[:2])):
-                unconfirmed = first
+            body = _below_titles(rows, width, blank_lines)
+            first = body[0]
+            # Rows of one word are titles if a header follows them, and otherwise nodes.
+            top, *rest = list(dropwhile(_is_one_word, body)) or body
+            is_doubtful = _could_be_header(top, rest)
+            if options.header or (is_doubtful and _is_unnamed_header(top, rest, graph)):
+                header = top
+            elif is_doubtful and not any(map(NUMBER.fullmatch, top.cells[:2])):
+                unconfirmed = top
     start = rows[0] if options.header is False else header or first
     if skipped := [" ".join(row.cells).strip() for row in filled if row.line < start.line]:
         graph.ignored.append(
@@ -126,6 +132,8 @@ def _named_header(
             is_prose = delimiter == SPACE and len(cells) != width
             if is_prose or _are_nodes(row, cells, pairs[0], rows, below):
                 continue
+            if not options.header and _follows_edges(row, rows, below):
+                raise header_or_edge(row, graph, ", as edges come before it")
             ends = [cells[column] for column in pairs[0]]
             if options.header or not could_be_ids(*ends) or _heads_numbers(cells, below):
                 return Row(row.line, cells)
@@ -156,17 +164,38 @@ def _are_nodes(
     return 2 * len(alike) > len(ids)
 
 
+def _follows_edges(row: Row, rows: list[Row], below: list[list[str]]) -> bool:
+    """A title such as `Owner,ann` may name a node, but does not start with one."""
+    ids = {cell for cells in below for cell in cells[:2]}
+    above = [each.cells for each in rows if each.line < row.line]
+    return any(len(cells) >= len(row.cells) and all(cells) and cells[0] in ids for cells in above)
+
+
+def _is_span(cells: list[str]) -> bool:
+    """Whether a row is a title such as `From,1 May,To,2 May`, which has a header's words."""
+    texts = list(filter(None, cells))
+    return (
+        len(texts) == 4
+        and all(map(_DATE.search, texts[1::2]))
+        and tuple(map(plain, texts[::2])) in (("from", "to"), ("start", "end"))
+    )
+
+
+def _is_one_word(row: Row) -> bool:
+    return not any(row.cells[1:])
+
+
 def _below_titles(rows: list[Row], width: int, blank_lines: set[int]) -> list[Row]:
     numbered = all(NUMBER.fullmatch(row.cells[0]) for row in rows[len(rows) // 2 :])
     for position, (line, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
         texts = list(filter(None, cells))
         set_apart = not blank_lines.isdisjoint(range(line + 1, line + 4))
+        recurs = any(texts[0] in row.cells for row in rows[position + 1 :])
         if len(texts) == 1:  # `lonely,` is a node, and `Links in May,` a title
-            is_title = len(cells) == 1 or " " in texts[0]
+            is_title = len(cells) == 1 or " " in texts[0] or (set_apart and not recurs)
         else:
             odd_words = not NUMBER.fullmatch(texts[-1]) or not NUMBER.fullmatch(texts[0])
-            is_title = len(cells) != width and odd_words and (set_apart or numbered)
-            is_title &= not any(texts[0] in row.cells for row in rows[position + 1 :])
+            is_title = len(cells) != width and odd_words and (set_apart or numbered) and not recurs
         if not is_title:
             return rows[position:]
     return rows
@@ -221,7 +250,13 @@ def _columns(
     if source is None or target is None:
         pairs = end_columns(header) if header else []
         headings = list(filter(None, header or ()))
-        if not pairs and (header is None or options.header or headings == header[:2]):
+        # A first column with no heading is a data frame's index.
+        is_indexed = header is not None and width > 2 and not header[0]
+        if (
+            not pairs
+            and not is_indexed
+            and (not header or options.header or headings == header[:2])
+        ):
             pairs = [(0, 1)]
         if len(pairs) != 1:
             raise graph.refusal(

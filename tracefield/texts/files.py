@@ -12,7 +12,10 @@ from typing import Any, BinaryIO, TextIO
 from tracefield.core import limits
 from tracefield.core.errors import InvalidInput, LimitExceeded
 
-_NAME_THE_ENCODING = "if it is text, name its encoding with --encoding, such as cp1252 or utf-16"
+# Alone, since the flag would garble any file beside it that is in another encoding.
+_NAME_THE_ENCODING = (
+    "if it is text, save it as UTF-8, or give it alone with --encoding, such as cp1252 or utf-16"
+)
 
 
 def as_path(value: object, argument: str) -> Path:
@@ -55,7 +58,9 @@ def open_text(path: Path, encoding: str | None, most_bytes: int | None = None) -
         try:
             file = io.TextIOWrapper(binary, encoding)
         except (LookupError, TypeError, ValueError):
-            raise InvalidInput(f"no encoding {encoding!r}; {_NAME_THE_ENCODING}") from None
+            raise InvalidInput(
+                f"no encoding {encoding!r}; --encoding takes one such as cp1252"
+            ) from None
         try:
             start = file.read(4096)
             if "\0" in start:
