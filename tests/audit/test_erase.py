@@ -29,7 +29,7 @@ def held_by(root):
         if id(item) in seen or callable(item):
             continue
         seen.add(id(item))
-        if isinstance(item, str | bytes | np.ndarray):
+        if isinstance(item, str | bytes | bytearray | np.ndarray):
             found.append(
                 item.encode()
                 if isinstance(item, str)

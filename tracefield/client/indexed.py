@@ -98,9 +98,9 @@ def _in_reach(ranker: Ranker, neighbours: Neighbours, rows: Rows) -> tuple[Rows,
     rows, cosines = rows[is_held], neighbours.cosines[is_held]
     passages = index.first[rows] + neighbours.places[is_held]
     # No other passage is nearer than the farthest neighbour.
-    highest = np.full(index.size, neighbours.cosines.min(initial=1.0) + COSINE_ERROR)
-    highest[passages] = cosines + COSINE_ERROR
-    reach = ranker.similarity(highest, ranker.lexical)
+    farthest = neighbours.cosines.min(initial=1.0, keepdims=True)
+    reach = ranker.similarity(farthest + COSINE_ERROR, ranker.lexical)
+    reach[passages] = ranker.similarity(cosines + COSINE_ERROR, ranker.lexical[passages])
     reach *= ranker.roots.take(index.owners)
     surely = (
         ranker.similarity(cosines - COSINE_ERROR, ranker.lexical[passages]) * ranker.roots[rows]

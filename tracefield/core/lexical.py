@@ -58,8 +58,9 @@ class LexicalIndex:
         """Each passage's BM25 for the query, as a share of the query's total idf, at most 1."""
         postings = [self._postings.get(term, b"") for term in dict.fromkeys(_numbers(terms))]
         counts = [len(posted) // _POSTING.size for posted in postings]
+        totals = np.zeros(self._size)
         if not any(counts):
-            return np.zeros(self._size)
+            return totals
         idfs = [math.log(1 + (self._live - count + 0.5) / (count + 0.5)) for count in counts]
         scale = (_K1 + 1) / sum(idfs)
         posted = np.frombuffer(b"".join(postings), np.int32)
@@ -68,8 +69,8 @@ class LexicalIndex:
         shares += frequencies
         np.divide(frequencies, shares, out=shares)
         shares *= np.array([idf * scale for idf in idfs]).repeat(counts)
-        totals = np.bincount(positions, shares, self._size)
-        return np.minimum(totals, 1.0, out=totals, dtype=np.float64)
+        np.add.at(totals, positions, shares)
+        return np.minimum(totals, 1.0, out=totals)
 
     def _unpost(self, term: int, first: int, end: int) -> int:
         """Returns how often these passages had the term."""

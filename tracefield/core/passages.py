@@ -22,34 +22,41 @@ _decode = msgspec.msgpack.Decoder(Content).decode
 
 
 class Contents(Mapping[int, Content]):
-    """By pattern row, and kept encoded: as objects they take twice the memory."""
+    """By pattern row, and kept encoded in one buffer: as objects they take twice the memory."""
 
     def __init__(self) -> None:
-        self._encoded: list[bytes] = []
+        self._encoded = bytearray()
+        self._starts, self._sizes = array("q"), array("i")
         self._count = 0
 
     def __getitem__(self, row: int) -> Content:
-        if row < len(self._encoded) and (encoded := self._encoded[row]):
-            return _decode(encoded)
-        raise KeyError(row)
+        if row not in self:
+            raise KeyError(row)
+        start = self._starts[row]
+        return _decode(self._encoded[start : start + self._sizes[row]])
 
     def __contains__(self, row: object) -> bool:
-        return isinstance(row, int) and row < len(self._encoded) and bool(self._encoded[row])
+        return isinstance(row, int) and row < len(self._sizes) and bool(self._sizes[row])
 
     def __iter__(self) -> Iterator[int]:
-        return (row for row, encoded in enumerate(self._encoded) if encoded)
+        return (row for row, size in enumerate(self._sizes) if size)
 
     def __len__(self) -> int:
         return self._count
 
     def add(self, row: int, content: Content) -> None:
-        self._encoded += [b""] * (row + 1 - len(self._encoded))
-        # A copy, since the encoder's own bytes have room to spare.
-        encoded = memoryview(encode(Content(content.key, content.text, content.spans))).tobytes()
-        self._encoded[row], self._count = encoded, self._count + 1
+        room = [0] * (row + 1 - len(self._sizes))
+        self._starts.extend(room)
+        self._sizes.extend(room)
+        encoded = encode(Content(content.key, content.text, content.spans))
+        self._starts[row], self._sizes[row] = len(self._encoded), len(encoded)
+        self._encoded += encoded
+        self._count += 1
 
     def remove(self, row: int) -> None:
-        self._encoded[row], self._count = b"", self._count - 1
+        start, size = self._starts[row], self._sizes[row]
+        self._encoded[start : start + size] = bytes(size)
+        self._sizes[row], self._count = 0, self._count - 1
 
 
 class PassageIndex:

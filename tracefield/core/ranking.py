@@ -120,9 +120,9 @@ class Ranker:
 
     def similarity(self, cosines: Floats | Vectors, lexical: Floats) -> Floats:
         share = self.question.lexical_weight
-        similarity: Floats = np.maximum(cosines, 0.0).astype(np.float64, copy=False)
-        similarity *= 1 - share
-        similarity += share * lexical
+        similarity, alike = share * lexical, np.maximum(cosines, 0.0)
+        alike *= 1 - share
+        similarity += alike
         return similarity
 
     def score(self, passages: Rows, vectors: Vectors) -> list[Score]:
