@@ -1,15 +1,20 @@
 import asyncio
+import http.client
+import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 import mcp
 import psutil
+import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 import tracefield
@@ -81,11 +86,37 @@ def test_an_export_is_downloaded_shown_and_imported(api, client, mission):
     assert api.post("/v1/missions/~m/field/inject", 409, text="x")["error"] == "MissionClosed"
     assert [one["id"] for one in api.get("/v1/missions")["items"]] == ["m", "~m"]
     assert api.request("DELETE", "/v1/missions/~m").status_code == 200
-    assert api.request("POST", "/v1/import?id=copy", data=exported).json() == {"id": "copy"}
+    for _ in range(2):
+        imported = api.request(
+            "POST", "/v1/import?id=copy", {"Idempotency-Key": "k"}, data=exported
+        )
+        assert imported.json() == {"id": "copy"}
     assert client.open("copy").digest() == mission.digest()
     for path in ("/v1/files", "/v1/import?id=cut"):
         assert api.request("POST", path, data=exported[:-9]).status_code == 422
     assert {one["id"] for one in api.get("/v1/missions")["items"]} == {"m", "copy"}
+
+
+@pytest.mark.parametrize("connection", ["Upgrade, HTTP2-Settings", "Upgrade, close"])
+@pytest.mark.parametrize("pieces", ["whole", "bytes", "chunked"])
+def test_a_request_that_offers_http_2_keeps_its_body(api, mission, connection, pieces):
+    body = b'{"dt": 50}'
+    framed = b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+    if pieces == "chunked":
+        framed = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+    request = (
+        f"POST /v1/missions/m/medium/tick HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\n"
+        f"Connection: {connection}\r\nUpgrade: h2c\r\n"
+    ).encode() + framed
+    with socket.create_connection(("127.0.0.1", urlsplit(api.address).port), 20) as peer:
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for time in (50,) if "close" in connection else (50, 100):
+            for piece in [bytes([byte]) for byte in request] if pieces == "bytes" else [request]:
+                peer.sendall(piece)
+            response = http.client.HTTPResponse(peer)
+            response.begin()
+            assert json.load(response)["time"] == time
+    assert mission.medium.time == time
 
 
 def test_a_file_is_served_with_no_redis(mission, tmp_path):

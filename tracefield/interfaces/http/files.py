@@ -38,12 +38,14 @@ async def export(visit: Visit) -> Response:
 
 
 @endpoint("POST", "/v1/import", Access.OWN, takes=_BYTES)
-async def import_(visit: Visit, id: str | None = None) -> Started:
+async def import_(
+    visit: Visit, id: str | None = None, idempotency_key: str | None = None
+) -> Started:
     """Restore the export that is the body, whole or not at all, under its own id or under `id`."""
     client = visit.service.client
     with tempfile.TemporaryFile() as file, _blaming_the_sender():
         await _receive(visit.request, file)
-        return Started((await client.import_(file, id)).id)
+        return Started((await client.import_(file, id, idempotency_key)).id)
 
 
 @endpoint("POST", "/v1/files", Access.OWN, takes=_BYTES)

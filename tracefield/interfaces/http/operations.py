@@ -9,10 +9,12 @@ from typing import Any
 from tracefield.client.claims import Claim, Claims
 from tracefield.client.client import BaseClient
 from tracefield.client.field import Field
+from tracefield.client.history import microseconds
 from tracefield.client.medium import MissionMedium
 from tracefield.client.mission import Mission
 from tracefield.client.past import Recorded
 from tracefield.client.patterns import Hit, Hits
+from tracefield.core import checks
 from tracefield.interfaces.http.access import Access
 from tracefield.interfaces.http.arguments import KEY_ARGUMENT, alternatives, records_in
 from tracefield.interfaces.http.endpoints import MISSION, Argument, Endpoint, Visit, signature_of
@@ -106,6 +108,14 @@ def operation_endpoints() -> Iterator[Endpoint]:
     yield Endpoint("POST", "/v1/missions", Access.OWN, signature, _start)
 
 
+def _check_moment(seq: Any, at: Any) -> None:
+    """Under the names that the caller used, which are not `replay`'s."""
+    if seq is not None:
+        checks.integer("as_of", seq, 1)
+    if at is not None:
+        microseconds("as_of_time", at)
+
+
 async def _start(visit: Visit, **arguments: Any) -> Started:
     return Started((await visit.service.client.start(**arguments)).id)
 
@@ -122,6 +132,7 @@ def _of_mission(part: str, name: str, steps: Callable[..., Any], access: Access)
         mission: Recorded[Async] = visit.opened.writable() if is_write else visit.opened.mission
         seq, at = arguments.pop("as_of", None), arguments.pop("as_of_time", None)
         if seq is not None or at is not None:
+            _check_moment(seq, at)
             mission = await visit.opened.lookout.past(seq, at)
         elif name == "config":
             await visit.opened.check()

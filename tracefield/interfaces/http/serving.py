@@ -15,6 +15,7 @@ from tracefield.client.importing import load_async
 from tracefield.core.errors import ServerError
 from tracefield.interfaces.http.app import create_app
 from tracefield.interfaces.http.service import Service
+from tracefield.interfaces.http.upgrades import HttpOnly
 
 _SHUTDOWN_SECONDS = 5
 
@@ -51,7 +52,7 @@ class HttpServer(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(service),
-                http="httptools",
+                http=HttpOnly,
                 ws="none",
                 lifespan="off",
                 log_config=None,
