@@ -5,6 +5,7 @@ import pytest
 pytest.importorskip("langgraph")
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import after_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -44,6 +45,16 @@ def test_one_agent_finds_what_another_finished_with(mission, run, injected):
     state = run(agent(mission, "writer", calling("field_query", text="cache"), "report"))
     assert 'by "scout"' in state["messages"][2].content
     assert injected() == [("scout", "the cache is stale"), ("writer", "report")]
+
+
+def test_listed_first_it_injects_the_answer_as_other_middleware_leaves_it(mission, run, injected):
+    @after_agent
+    def censor(state, runtime):
+        return {"messages": [AIMessage("withheld")]}
+
+    model = Scripted(messages=iter(["a secret"]))
+    run(create_agent(model, middleware=[Tracefield(mission, "a"), censor]))
+    assert injected() == [("a", "withheld")]
 
 
 def test_the_model_sees_the_declared_schemas(mission):

@@ -8,6 +8,8 @@ pytest.importorskip("agents.testing")
 from agents import (
     Agent,
     GuardrailFunctionOutput,
+    InputGuardrail,
+    InputGuardrailTripwireTriggered,
     OutputGuardrail,
     OutputGuardrailTripwireTriggered,
     Runner,
@@ -87,6 +89,31 @@ def test_an_output_that_a_guardrail_blocks_is_not_injected(mission, injected):
         run(mission, agent(mission, "a", [assistant_message("a secret")], output_guardrails=rules))
     run(mission, agent(mission, "a", [assistant_message("a report")], output_guardrails=rules))
     assert injected() == [("a", "a report")]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("hands_off", [False, True])
+def test_nothing_is_injected_before_a_slow_input_guardrail_has_passed(
+    mission, injected, streams, hands_off
+):
+    async def check(context, agent, input):
+        await asyncio.sleep(0.3)
+        return GuardrailFunctionOutput(None, "jailbreak" in str(input))
+
+    async def answer(question):
+        said = [assistant_message(question)] + [calling("transfer_to_b")] * hands_off
+        others = [agent(mission, "b", [assistant_message(question)])]
+        first = agent(mission, "a", said, input_guardrails=[InputGuardrail(check)], handoffs=others)
+        if not streams:
+            return await Runner.run(first, question, hooks=Tracefield(mission))
+        result = Runner.run_streamed(first, question, hooks=Tracefield(mission))
+        return [event async for event in result.stream_events()]
+
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        asyncio.run(answer("a jailbreak"))
+    assert injected() == []
+    asyncio.run(answer("a question"))
+    assert injected()[0] == ("a", "a question")
 
 
 def test_a_streamed_run_is_injected(mission, injected):

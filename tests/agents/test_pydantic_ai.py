@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 
 import pytest
 
@@ -6,6 +7,7 @@ pytest.importorskip("pydantic_ai")
 
 from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, ModelResponse, TextPart, Tool, ToolCallPart
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel as FakeModel
 
@@ -32,6 +34,16 @@ def test_one_agent_finds_what_another_finished_with(mission, injected):
     (found,) = run(agent(mission, "writer", calling("field_query", text="cache"), "report"))
     assert 'by "scout"' in found
     assert injected() == [("scout", "the cache is stale"), ("writer", "report")]
+
+
+def test_an_output_is_injected_as_the_other_capabilities_leave_it(mission, injected):
+    class Censor(AbstractCapability):
+        async def after_run(self, ctx, *, result):
+            return dataclasses.replace(result, output="withheld")
+
+    model = FakeModel(call_tools=[], custom_output_text="a secret")
+    run(Agent(model, capabilities=[Censor(), Tracefield(mission, "a")]))
+    assert injected() == [("a", "withheld")]
 
 
 def test_every_tool_can_be_called_from_its_schema_and_output_is_json(mission, injected):

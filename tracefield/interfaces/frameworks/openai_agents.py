@@ -3,6 +3,7 @@
 An agent's id in the mission is its `name`.
 """
 
+import asyncio
 import uuid
 import weakref
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from agents import (
     RunHooks,
     Tool,
 )
+from agents.run_internal import guardrails
 from agents.tool_context import ToolContext
 
 from tracefield.core.errors import InvalidInput
@@ -87,7 +89,7 @@ class Tracefield(RunHooks[Any]):
     ) -> None:
         run, name = _run_of(context), from_agent.name
         output = handed_over(run.said.pop(name, None), run.handoff_arguments.pop(name, None))
-        await self.outbox.share_async(name, output)
+        await self._share(name, output)
 
     async def on_agent_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], output: Any
@@ -96,4 +98,13 @@ class Tracefield(RunHooks[Any]):
         for guardrail in agent.output_guardrails:
             if (await guardrail.run(context, agent, output)).output.tripwire_triggered:
                 return
-        await self.outbox.share_async(agent.name, output)
+        await self._share(agent.name, output)
+
+    async def _share(self, name: str, output: object) -> None:
+        # Input guardrails run beside the first turn, and no public hook waits for their verdict.
+        gate = guardrails._input_guardrail_tool_gate.get()
+        if gate is not None and gate.task is not None:
+            await asyncio.wait([gate.task])
+            if gate.task.cancelled() or gate.task.exception() or gate.rejection:
+                return
+        await self.outbox.share_async(name, output)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, FunctionToolset, RunContext, Tool
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ToolFailed
 
 from tracefield.interfaces.frameworks.outbox import Outbox
@@ -25,6 +25,10 @@ class Tracefield(AbstractCapability[Any]):
     @classmethod
     def get_serialization_name(cls) -> None:
         """An agent's spec file cannot hold an open mission."""
+
+    def get_ordering(self) -> CapabilityOrdering:
+        """So that it sees an output only after every other capability has changed or refused it."""
+        return CapabilityOrdering(position="outermost")
 
     def get_toolset(self) -> FunctionToolset[Any]:
         return FunctionToolset(
