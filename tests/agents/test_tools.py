@@ -136,6 +136,7 @@ def test_a_small_brief_cuts_the_best_passage_and_logs_the_cut(mission, key, lead
     assert (read.kind, count_tokens(brief) <= 120) == ("read", True)
     assert quoted(text[read.data["start"] : read.data["end"]].strip()) in brief
     assert "cache leaks" in brief
+    assert mission.explain(read.seq - 1).excerpt == text[read.data["start"] : read.data["end"]]
     assert mission.field.brief("cache leaks memory", "a", 120, idempotency_key="k") == brief
     assert mission.replay(read.seq - 2).field.brief("cache leaks memory", "a", 120) == brief
     assert mission.seq == read.seq
@@ -206,7 +207,32 @@ def test_bad_input_is_explained_and_appends_nothing(mission, tools, call_id):
 
 def test_a_closed_mission_says_so(mission, tools):
     mission.complete()
-    assert "is complete" in tools["field_inject"]("late")
+    assert re.search("is complete.*carry on without", tools["field_inject"]("late"))
+
+
+def test_a_mission_with_no_graph_says_what_a_model_can_do(mission):
+    tools = mission.tools("a")
+    assert "no graph" in tools["claim_acquire"]()
+    assert "use a node that medium_hotspots" in tools["medium_sense"]("a.py")
+
+
+def test_arguments_are_taken_as_models_write_them(mission, tools):
+    saved = tools.call(
+        "field_inject", {"text": "old", "key": "", "supersedes": "", "strength": "0.5"}
+    )
+    id = re.search(r"\[\w+\]", saved)[0]
+    assert mission.field.get(id[1:-1]).strength == 0.5
+    assert id in tools.call(
+        "field_query", {"text": "old", "top_k": "1", "include_archived": "true"}
+    )
+    assert '"old"' in tools["field_read"](id)
+    assert "replaces" in tools["field_inject"]("new", supersedes=id)
+
+
+def test_a_warning_is_never_deposited_as_an_attraction(mission, tools):
+    mission.medium.add_node("a.py")
+    assert '"antibody"' in tools["medium_deposit"]("a.py", pattern_signature="retry loop")
+    assert mission.medium.hotspots() == []
 
 
 def test_null_and_a_whole_float_are_understood(tools):

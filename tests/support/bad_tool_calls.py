@@ -14,7 +14,7 @@ BAD_CALLS = [
     ("field_inject", {"text": "x", "key": "a\x1b[2J"}, "key must be printable"),
     ("field_inject", {"text": "x", "supersedes": "0123456789abcdef"}, "no pattern '0123"),
     ("field_query", {"text": "x", "top_k": -1}, "top_k must be from 1"),
-    ("field_query", {"text": "x", "top_k": "3"}, "top_k must be a whole number, not '3'"),
+    ("field_query", {"text": "x", "top_k": "few"}, "top_k must be a whole number, not 'few'"),
     ("field_read", {"id": 7}, "id must be a string"),
     ("medium_sense", {"node_id": "hubb"}, "did you mean 'hub'"),
     ("medium_sense", {"node_id": ["hub"]}, "node_id must be a string"),

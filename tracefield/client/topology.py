@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Pairs = Iterable[Sequence[str]]
 
+ADD_THE_NODE = "add it with add_node or `tracefield graph add`, or import a graph"
+
 
 @dataclass(frozen=True, slots=True)
 class GraphImport:
@@ -40,11 +42,7 @@ class GraphImport:
 def find_node(graph: Graph, node_id: str, where: str) -> int:
     row = graph.rows.get(node_id)
     if row is None:
-        hint = suggestion(
-            node_id,
-            graph.nodes,
-            "add it with add_node or `tracefield graph add`, or import a graph",
-        )
+        hint = suggestion(node_id, graph.nodes, ADD_THE_NODE)
         raise NotFound(f"no node {checks.shown(node_id)} in {where}; {hint}")
     return row
 

@@ -8,8 +8,10 @@ from typing import Any
 
 from tracefield.client.calls import Call
 from tracefield.client.injecting import is_short
+from tracefield.client.topology import ADD_THE_NODE
 from tracefield.core import checks, limits
 from tracefield.core.errors import InvalidInput, LimitExceeded, TracefieldError, Unavailable
+from tracefield.log.stream import IS_COMPLETE
 from tracefield.tools.declaring import Binding, Tool
 from tracefield.tools.wording import count_tokens, most_that_fit
 from tracefield.transport.steps import Steps, work
@@ -23,6 +25,11 @@ RETRY_NOTE_TOKENS = count_tokens(_RETRY_NOTE)
 _ERROR_TOKENS = 450
 # JSON may spell one byte of a text in six.
 _ARGUMENT_CHARACTERS = 7 * limits.TEXT_BYTES
+# Remedies that no tool offers, and what a model can do in their place.
+_BEYOND_TOOLS = {
+    ADD_THE_NODE: "use a node that medium_hotspots or claim_acquire gives, if there is one",
+    IS_COMPLETE: "is complete and takes no writes or queries; carry on without these tools",
+}
 
 
 class ToolResult(str):
@@ -57,6 +64,9 @@ def respond(
 
 def failure(error: TracefieldError) -> ToolResult:
     words = str(error)
+    for remedy, instead in _BEYOND_TOOLS.items():
+        if words.endswith(remedy):
+            words = words.removesuffix(remedy) + instead
     if isinstance(error, Unavailable):
         # The usual remedy is an idempotency key, which a model has no way to send.
         cause = error.__cause__ if error.idempotency_key else error

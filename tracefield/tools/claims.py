@@ -28,6 +28,8 @@ def claim_acquire(
             claims, bound.agent_id, None, bound.ttl_seconds, key
         )
         if claim is None:
+            if not (yield from bound.mission._handle.view(lambda state: len(state.graph.nodes))):
+                return "This mission has no graph. Name the piece of work yourself, as resource."
             return "No node is free: each one is finished, or claimed by an agent."
         resource = claim.resource
     else:

@@ -1,6 +1,8 @@
 """A tool is a generator function. Its name, docstring and annotations are all that a model sees."""
 
+import contextlib
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
@@ -55,21 +57,28 @@ class Tool:
                 raise InvalidInput(f"{self.name} has no argument {checks.shown(name)}; {takes}")
         accepted = {}
         for name, parameter in self.parameters.items():
-            value = arguments.get(name)
             if name in self._required and name not in arguments:
                 raise InvalidInput(f"{self.name} needs the argument {name!r}; {takes}")
-            if value is None and name not in self._required:
-                value = parameter.default
-            # JSON does not tell 5.0 from 5.
-            if isinstance(value, float) and value.is_integer() and type(parameter.default) is int:
-                value = int(value)
-            accepted[name] = value
+            accepted[name] = _as_meant(arguments.get(name), parameter.default)
         return accepted
 
 
 def tool(*, writes: bool) -> Callable[[Callable[..., Steps[str]]], Tool]:
     """`writes` says whether a call appends to the log."""
     return lambda steps: Tool(steps, writes=writes)
+
+
+def _as_meant(value: Any, default: Any) -> Any:
+    """Models fill in arguments that they do not need, and put numbers in quotes."""
+    if value in (None, "") and default is not inspect.Parameter.empty:
+        return default
+    if isinstance(value, str) and isinstance(default, int | float) and len(value) < 32:
+        with contextlib.suppress(ValueError):
+            value = json.loads(value)
+    # JSON does not tell 5.0 from 5.
+    if isinstance(value, float) and value.is_integer() and type(default) is int:
+        return int(value)
+    return value
 
 
 def _property(parameter: inspect.Parameter) -> dict[str, Any]:

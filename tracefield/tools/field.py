@@ -1,6 +1,6 @@
 """Tools for what the team knows."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from tracefield.client import injecting, querying
 from tracefield.client.calls import Call
@@ -47,7 +47,7 @@ def field_inject(
         bound.agent_id,
         key,
         strength,
-        supersedes=supersedes,
+        supersedes=_bare(supersedes),
         idempotency_key=bound.idempotency_key,
     )
     saved = "The team knew this already, as" if pattern.deduplicated else "Saved as"
@@ -62,6 +62,7 @@ def field_read(
 ) -> Steps[str]:
     """Read the whole text of one finding, when field_query showed only an excerpt or had no room
     for it. A long text comes in parts."""
+    id = _bare(id)
     pattern = yield from Field.get.steps(bound.mission.field, id)
     text = pattern.text
     start = checks.integer("offset", offset, 0, len(text) - 1)
@@ -90,3 +91,8 @@ def field_measure(bound: Binding) -> Steps[str]:
         f"to 1 (fresh and even); mean strength {measure.mean_strength:.2f}, organization "
         f"{measure.organization:.2f}."
     )
+
+
+def _bare(id: Any) -> Any:
+    """An id without the brackets in which results show it."""
+    return id.removeprefix("[").removesuffix("]") if isinstance(id, str) else id

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from tracefield.client.medium import MissionMedium
 from tracefield.core import checks, limits
+from tracefield.core.errors import InvalidInput
 from tracefield.core.state import State
 from tracefield.texts.names import counted
 from tracefield.tools.declaring import Binding, tool
@@ -79,6 +80,11 @@ def medium_deposit(
 ) -> Steps[str]:
     """Leave a trace on a node of the mission's graph, to steer the other agents. Do so where you
     find a problem, since its neighbours may have one too. Traces fade with time."""
+    if pattern_signature is not None and trace_type in ("pheromone", "resolution"):
+        raise InvalidInput(
+            f"a {trace_type} has no pattern_signature; to warn against that approach, give the "
+            'trace_type "antibody", and otherwise leave it out'
+        )
     trace = yield from MissionMedium.deposit.steps(
         bound.mission.medium,
         node_id,
