@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 import tracefield
+from tests.support.missions import act_out
 from tests.support.serving import chromium, find_chromium
 from tests.support.workers import running_worker
+from tracefield.audit.searching import KINDS
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 expect.set_options(timeout=20_000)
@@ -107,6 +109,25 @@ def test_a_query_is_explained_and_the_timeline_filters(page, visit, worked):
     page.get_by_role("link", name="queries").click()
     page.get_by_label("Agent", exact=True).select_option("alice")
     expect(page.locator(".event .seq")).to_have_text(["4", "3"])
+
+
+def test_every_kind_of_event_is_put_in_words(page, visit, mission):
+    act_out(mission).tools("a")["field_read"](mission.field.patterns()[0].id)
+    mission.complete()
+    assert {event.kind for event in mission.events()} == set(KINDS)
+    visit("m/timeline")
+    expect(page.locator(".event")).to_have_count(mission.seq)
+    expect(page.locator(".events")).not_to_contain_text(re.compile("undefined|NaN|object"))
+
+
+def test_an_explanation_shows_a_cut_hit_and_loses_it_once_erased(page, visit, mission):
+    pattern = mission.field.inject("The password is plum-orchard. " * 40)
+    mission.field.brief("password", "b", max_tokens=110)
+    visit("m/timeline?seq=4&explain=3")
+    expect(page.get_by_label("Explanation").locator("blockquote").last).to_contain_text("plum")
+    expect(page.locator(".events")).to_contain_text("plum")
+    mission.field.erase(pattern.id)
+    expect(page.locator("body")).not_to_contain_text("plum")
 
 
 def test_searching_finds_patterns_and_nodes_and_logs_nothing(page, visit, worked):

@@ -7,7 +7,7 @@ from typing import Literal
 from tracefield.audit.reranking import lacks_text, question_of
 from tracefield.core.config import FieldConfig
 from tracefield.core.errors import DamagedLog
-from tracefield.core.events import Queried, Record, pattern_id
+from tracefield.core.events import Queried, Read, Record, pattern_id
 from tracefield.core.passages import PassageIndex
 from tracefield.core.payloads import QueryPayload, Score
 from tracefield.core.ranking import Ranker
@@ -66,6 +66,9 @@ class QueryExplanation:
     near_misses: list[NearMiss]
     # True if text that it was ranked against has been erased, which shifts the near misses.
     partial: bool
+    # Hits that did not fit a budget. If not even the best did, `excerpt` is what was shown of it.
+    left_out: int
+    excerpt: str | None
 
 
 class QueryExplainer:
@@ -76,7 +79,7 @@ class QueryExplainer:
         self._weights = state.field.weights(state.time)
         self._archived = state.field.archived(self._weights)
 
-    def explain(self, record: Record, most_misses: int) -> QueryExplanation:
+    def explain(self, record: Record, most_misses: int, cut: Read | None) -> QueryExplanation:
         event = self._event
         hits = [self._parts(score) for score in self._payload.scores]
         return QueryExplanation(
@@ -95,7 +98,14 @@ class QueryExplainer:
             hits,
             self._near_misses(hits, most_misses) if most_misses else [],
             lacks_text(self._state, self._index),
+            event.left_out,
+            None if cut is None else self._excerpt(cut),
         )
+
+    def _excerpt(self, cut: Read) -> str | None:
+        row = self._state.field.rows.get(cut.pattern)
+        content = None if row is None else self._index.contents.get(row)
+        return content.text[cut.start : cut.end] if content else None
 
     def _near_misses(self, hits: list[ScoreParts], most: int) -> list[NearMiss]:
         """The next in rank, and then those as alike as a hit that weight or a filter kept out."""

@@ -8,6 +8,7 @@ from tracefield.audit.query_explanation import QueryExplainer, QueryExplanation
 from tracefield.audit.reranking import question_of
 from tracefield.audit.searching import Filter, search
 from tracefield.client import history
+from tracefield.client.calls import KEY_BYTES
 from tracefield.client.handles import LogHandle
 from tracefield.client.history import Event
 from tracefield.client.patterns import Hits, find_pattern, hit_for
@@ -26,6 +27,8 @@ from tracefield.embedding.scripts import latin_share
 from tracefield.transport.steps import Steps
 
 _MOST_NEIGHBOURS = 20
+# Other agents append far fewer events than this between the two appends of one call.
+_CUT_HIT_WITHIN = 10_000
 
 
 @dataclass(slots=True)
@@ -97,8 +100,10 @@ def explain_event(handle: LogHandle, seq: int, near_misses: int) -> Steps[Explan
     if isinstance(record.event, events.Queried):
         event, payload = yield from _query(handle, record)
 
+        cut = (yield from _cut_hit(handle, record)) if event.left_out and not event.hits else None
+
         def explained(state: State, index: PassageIndex) -> QueryExplanation:
-            return QueryExplainer(state, index, event, payload).explain(record, near_misses)
+            return QueryExplainer(state, index, event, payload).explain(record, near_misses, cut)
 
         return (yield from handle.replica.view_earlier(event.ranked_at, explained))
     data = history.describe(record, None).data
@@ -206,6 +211,17 @@ def _query(handle: LogHandle, record: Record) -> Steps[tuple[events.Queried, Que
     if not isinstance(payload, QueryPayload):
         raise NotFound(f"the query of {where} has been erased; the log still lists its hits")
     return event, payload
+
+
+def _cut_hit(handle: LogHandle, query: Record) -> Steps[events.Read | None]:
+    """The event that the query's call appended next, if it showed a part of the best hit."""
+    wanted = Filter(agent_ids=(query.event.agent_id or "",), kinds=("read",))
+    upto = min(query.seq + _CUT_HIT_WITHIN, (yield from history.last_seq(handle)))
+    for record in (yield from search(handle.source, wanted, query.seq, upto)):
+        is_same_call = record.call[KEY_BYTES:] == query.call[KEY_BYTES:]
+        if is_same_call and isinstance(record.event, events.Read):
+            return record.event
+    return None
 
 
 def _readable_share(settings: events.Settings, event: events.Queried, text: str) -> float:

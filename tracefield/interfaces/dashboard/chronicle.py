@@ -24,7 +24,7 @@ _SAMPLED_NODES = 5000
 _CHECKPOINT_EFFORT = 2000
 _FAMILIES = {
     **dict.fromkeys(("start", "inject", "retract", "erase"), 0),
-    "query": 1,
+    **dict.fromkeys(("query", "read"), 1),
     **dict.fromkeys(("deposit", "revoke_antibody"), 2),
     **dict.fromkeys(("acquire", "renew", "release", "finish"), 3),
 }

@@ -16,6 +16,7 @@ from tracefield.interfaces.cli.records import (
     seq_in,
     summary,
 )
+from tracefield.texts.names import counted
 
 if TYPE_CHECKING:
     from tracefield import Event, NodeExplanation, PatternExplanation, QueryExplanation
@@ -91,8 +92,13 @@ def _show_query(found: "QueryExplanation", top: int) -> None:
     output.say(f"Event {found.seq}: {found.agent_id} asked: {output.excerpt(found.text)}")
     output.say(
         f"Ranked after event {found.ranked_at}, by ({1 - share:.3g} cosine + {share:.3g} lexical)^2"
-        " * strength * decay * access." + ("" if found.hits else " It found nothing.")
+        " * strength * decay * access."
+        + ("" if found.hits or found.left_out else " It found nothing.")
     )
+    if found.left_out:
+        output.say(f"{counted(found.left_out, 'hit')} did not fit the caller's budget.")
+    if found.excerpt is not None:
+        output.say(f"The start of the best was shown: {found.excerpt}")
     columns = *_PARTS, "pattern", "passage"
     hits = [row(hit, "[reinforced] " if hit.reinforced else "") for hit in found.hits]
     print_section("Hits", columns, hits, top)

@@ -8,7 +8,7 @@ import { linkTo, place } from "./place.js";
 // In the order of the server's counts.
 export const FAMILIES = [
   ["patterns", "start inject retract erase"],
-  ["queries", "query"],
+  ["queries", "query read"],
   ["traces", "deposit revoke_antibody"],
   ["claims", "acquire renew release finish"],
   ["other", "tick add_graph remove_graph freeze_baseline complete"],
@@ -26,6 +26,7 @@ const SENTENCES = {
       : ["pattern ", name(data.pattern), " again"],
   ],
   query: (data) => ["asked", quoted(data.text)],
+  read: (data) => ["read", [name(data.pattern), ` from character ${data.start} to ${data.end}`]],
   retract: (data) => ["retracted", name(data.pattern)],
   erase: (data) => ["erased", data.pattern ? name(data.pattern) : `event ${data.target}`],
   deposit: (data) => [

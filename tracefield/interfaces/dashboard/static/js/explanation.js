@@ -34,7 +34,10 @@ export function explanationPanel(mission) {
       if (explained.hits) redraw();
       else fill(body, empty("That event is no query", "Choose one in the timeline."));
     },
-    (problem) => fill(body, empty("This query cannot be explained", problem.message)),
+    (problem) => {
+      explained = null;
+      fill(body, empty("This query cannot be explained", problem.message));
+    },
   );
 
   function update() {
@@ -54,7 +57,7 @@ export function explanationPanel(mission) {
   addEventListener("keydown", ({ key }) => key === "Escape" && seq && close(), {
     signal: mission.signal,
   });
-  return { element, update, redraw };
+  return { element, update, redraw, load };
 }
 
 function described(query) {
@@ -66,6 +69,7 @@ function described(query) {
     query.tags.length && `tagged ${query.tags.join(", ")}`,
     query.from_agents.length && `from ${query.from_agents.join(", ")}`,
     query.include_archived && "with archived patterns",
+    query.left_out && `${plural(query.left_out, "hit")} did not fit the budget`,
   ];
   return [
     h(
@@ -83,7 +87,13 @@ function described(query) {
     ),
     heading(`Shown: ${plural(query.hits.length, "hit")}`, formula()),
     query.hits.slice(0, 100).map(shown),
-    !query.hits.length && empty("Nothing matched", "The agent was shown no pattern."),
+    query.excerpt !== null && [
+      heading("Shown in part", "the best hit, cut to the budget"),
+      h("div.question", {}, h("blockquote", { dir: "auto" }, query.excerpt)),
+    ],
+    !query.hits.length &&
+      !query.left_out &&
+      empty("Nothing matched", "The agent was shown no pattern."),
     query.near_misses.length > 0 && [
       heading("Near misses", query.partial && "approximate, since text was erased"),
       h("div.misses", {}, query.near_misses.map(missed)),

@@ -120,9 +120,11 @@ export function missionScreen(signal) {
     showTitle();
     controls.update();
     if (isFile(id)) return;
-    function onEvent(seq) {
+    function onEvent(seq, erases) {
       mission.last = Math.max(mission.last, seq);
-      if (place.seq === null) refresh();
+      // The past does not change, except that erased text must leave it.
+      if (erases) explanation.load();
+      if (erases || place.seq === null) refresh();
       else refreshHistory();
     }
     const onOpen = () => isDisconnected && refresh();

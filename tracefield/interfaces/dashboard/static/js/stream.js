@@ -4,6 +4,7 @@ import { Problem, answered, request, sleep } from "./api.js";
 
 // The server speaks every 10 seconds, so a longer silence is a dead connection.
 const SILENCE_MILLISECONDS = 25_000;
+const ERASING = /"kind":"(erase|complete)"/;
 
 export function follow(mission, after, { onOpen, onEvent, onOutage, onEnd }, signal) {
   let connection;
@@ -27,7 +28,8 @@ export function follow(mission, after, { onOpen, onEvent, onOutage, onEnd }, sig
       const messages = (rest + value).split("\n\n");
       rest = messages.pop();
       const latest = messages.findLast((message) => message.startsWith("id: "));
-      if (latest) onEvent((after = parseInt(latest.slice(4))));
+      const erases = messages.some((message) => ERASING.test(message));
+      if (latest) onEvent((after = parseInt(latest.slice(4))), erases);
       const failure = messages.find((message) => message.startsWith("event: problem"));
       if (failure) {
         const { status, detail } = JSON.parse(failure.slice(failure.indexOf("{")));
