@@ -5,11 +5,17 @@ import pytest
 pytest.importorskip("langgraph")
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import after_agent
+from langchain.agents.middleware import (
+    ModelCallLimitMiddleware,
+    ModelRetryMiddleware,
+    PIIMiddleware,
+    after_agent,
+)
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy
@@ -54,7 +60,52 @@ def test_listed_first_it_injects_the_answer_as_other_middleware_leaves_it(missio
 
     model = Scripted(messages=iter(["a secret"]))
     run(create_agent(model, middleware=[Tracefield(mission, "a"), censor]))
-    assert injected() == [("a", "withheld")]
+    model, redact = (
+        Scripted(messages=iter(["ask a@b.org"])),
+        PIIMiddleware("email", apply_to_output=True),
+    )
+    run(create_agent(model, middleware=[Tracefield(mission, "a"), redact]))
+    assert injected() == [("a", "ask [REDACTED_EMAIL]")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "other", [ModelRetryMiddleware(max_retries=0), ModelCallLimitMiddleware(run_limit=1)]
+)
+def test_the_notice_of_a_failure_is_not_injected(mission, run, injected, caplog, other, order):
+    def script():
+        yield calling("field_measure")
+        raise RuntimeError("Incorrect API key: sk-secret")
+
+    middleware = [Tracefield(mission, "a"), other][::order]
+    assert (
+        "Model call"
+        in run(create_agent(Scripted(messages=script()), middleware=middleware))["messages"][
+            -1
+        ].text
+    )
+    assert (injected(), "not its model's" in caplog.text) == ([], True)
+
+
+@pytest.mark.parametrize("mode", ["messages", "updates"])
+def test_a_streamed_answer_is_injected(mission, injected, mode):
+    assert list(agent(mission, "a", "a report").stream({"messages": "go"}, stream_mode=mode))
+    assert injected() == [("a", "a report")]
+
+
+def test_an_agent_is_not_credited_with_an_earlier_ones_structured_output(mission, injected):
+    class Verdict(BaseModel):
+        safe: bool
+
+    saver, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    for one in (
+        agent(
+            mission, "a", calling("Verdict", safe=True), response_format=Verdict, checkpointer=saver
+        ),
+        agent(mission, "b", "a report", checkpointer=saver),
+    ):
+        assert "tracefield_is_structured" not in one.invoke({"messages": "go"}, thread)
+    assert injected() == [("a", '{"safe":true}'), ("b", "a report")]
 
 
 def test_the_model_sees_the_declared_schemas(mission):

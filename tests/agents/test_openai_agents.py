@@ -116,6 +116,19 @@ def test_nothing_is_injected_before_a_slow_input_guardrail_has_passed(
     assert injected()[0] == ("a", "a question")
 
 
+def test_two_runs_of_one_agent_at_once_each_hand_their_words_over(mission, injected):
+    leaving = [[assistant_message(text), calling("transfer_to_b")] for text in ("one", "two")]
+    last = agent(mission, "b", *[[assistant_message("done")]] * 2)
+    helper = agent(mission, "a", *leaving, handoffs=[last])
+    asking = [function_call("ask", {"input": "go"}, call_id=id) for id in "xy"]
+    tool = helper.as_tool("ask", "Ask.", hooks=Tracefield(mission))
+    run(
+        mission,
+        Agent("boss", model=ScriptedModel([asking, [assistant_message("end")]]), tools=[tool]),
+    )
+    assert {text for name, text in injected() if name == "a"} == {"one", "two"}
+
+
 def test_a_streamed_run_is_injected(mission, injected):
     writer = agent(mission, "writer", [assistant_message("report")])
     leaving = [assistant_message("it leaks"), calling("transfer_to_writer")]

@@ -1,15 +1,23 @@
 """LangGraph and LangChain: `create_agent(model, middleware=[Tracefield(mission, "name")])`."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ExtendedModelResponse,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool, ToolException
+from langchain_core.utils.utils import LC_AUTO_PREFIX, LC_ID_PREFIX
 from langgraph.types import Command
 
-from tracefield.interfaces.frameworks.outbox import Outbox, handed_over
+from tracefield.interfaces.frameworks.outbox import Outbox, handed_over, logger
 from tracefield.tools.calling import ToolResult
 
 if TYPE_CHECKING:
@@ -48,19 +56,32 @@ def tools(mission: "Mission[Any]", agent_id: str, **options: Any) -> list[BaseTo
     ]
 
 
+class _State(AgentState[Any]):
+    # Whether `structured_response` is this agent's, and not left by an earlier one on its thread.
+    tracefield_is_structured: NotRequired[Annotated[bool, PrivateStateAttr]]
+
+
 class Tracefield(AgentMiddleware[Any, Any]):
     """Gives an agent the tools, and injects its output when it finishes or hands off."""
+
+    state_schema = _State
 
     def __init__(self, mission: "Mission[Any]", agent_id: str, **options: Any) -> None:
         self.tools = tools(mission, agent_id, **options)
         self.outbox = Outbox(mission)
         self._agent_id = agent_id
 
+    def wrap_model_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
+        return _noted(handler(request))
+
+    async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        return _noted(await handler(request))
+
     def after_agent(self, state: Any, runtime: Any) -> None:
-        self.outbox.share(self._agent_id, _final_output(state))
+        self.outbox.share(self._agent_id, _final_output(state, self._agent_id))
 
     async def aafter_agent(self, state: Any, runtime: Any) -> None:
-        await self.outbox.share_async(self._agent_id, _final_output(state))
+        await self.outbox.share_async(self._agent_id, _final_output(state, self._agent_id))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
         result = handler(request)
@@ -81,12 +102,27 @@ def _content(result: ToolResult) -> str:
     return str(result)
 
 
-def _final_output(state: Any) -> object:
-    if (structured := state.get("structured_response")) is not None:
-        return structured
+def _noted(response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
+    update = {"tracefield_is_structured": response.structured_response is not None}
+    return ExtendedModelResponse(response, Command(update=update))
+
+
+def _final_output(state: Any, agent_id: str) -> object:
+    said = _latest_message(state)
+    if said is None or not _is_by_a_model(said):
+        logger.warning("The last message of %r is not its model's, so it is not shared.", agent_id)
+        return None
+    if state.get("tracefield_is_structured"):
+        return state["structured_response"]
     # A tool's message is last if that tool returns directly.
     last = state["messages"][-1]
     return last.text if last.type in ("ai", "tool") else None
+
+
+def _is_by_a_model(message: AIMessage) -> bool:
+    """A model replaces the id that a message is born with. Middleware leaves it."""
+    id = message.id or LC_AUTO_PREFIX
+    return id.startswith(LC_ID_PREFIX) or not id.startswith(LC_AUTO_PREFIX)
 
 
 def _handoff_output(request: ToolCallRequest, result: object) -> str | None:
@@ -94,5 +130,9 @@ def _handoff_output(request: ToolCallRequest, result: object) -> str | None:
     results = result if isinstance(result, list) else [result]
     if not any(isinstance(one, Command) and one.graph == Command.PARENT for one in results):
         return None
-    said = next(m for m in reversed(request.state["messages"]) if isinstance(m, AIMessage))
-    return handed_over(said.text, request.tool_call["args"])
+    said = _latest_message(request.state)
+    return handed_over(said.text if said else None, request.tool_call["args"])
+
+
+def _latest_message(state: Any) -> AIMessage | None:
+    return next((one for one in reversed(state["messages"]) if isinstance(one, AIMessage)), None)

@@ -30,12 +30,16 @@ if TYPE_CHECKING:
     from tracefield.client.mission import Mission
 
 
+# A context's id and an agent's name. An agent that is a tool may run several times at once.
+_Speaker = tuple[int, str]
+
+
 @dataclass
 class _Run:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    # By agent, its latest words and the arguments of its handoff: `on_handoff` is told neither.
-    said: dict[str, str] = field(default_factory=dict)
-    handoff_arguments: dict[str, str] = field(default_factory=dict)
+    # An agent's latest words and the arguments of its handoff: `on_handoff` is told neither.
+    said: dict[_Speaker, str] = field(default_factory=dict)
+    handoff_arguments: dict[_Speaker, str] = field(default_factory=dict)
 
 
 _runs: dict[int, _Run] = {}
@@ -76,20 +80,20 @@ class Tracefield(RunHooks[Any]):
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
-        run = _run_of(context)
+        run, speaker = _run_of(context), (id(context), agent.name)
         if text := "\n\n".join(filter(None, map(ItemHelpers.extract_text, response.output))):
-            run.said[agent.name] = text
+            run.said[speaker] = text
         handoffs = {one.tool_name for one in agent.handoffs if isinstance(one, Handoff)}
         for item in response.output:
             if item.type == "function_call" and item.name in handoffs and item.arguments != "{}":
-                run.handoff_arguments[agent.name] = item.arguments
+                run.handoff_arguments[speaker] = item.arguments
 
     async def on_handoff(
         self, context: RunContextWrapper[Any], from_agent: Agent[Any], to_agent: Agent[Any]
     ) -> None:
-        run, name = _run_of(context), from_agent.name
-        output = handed_over(run.said.pop(name, None), run.handoff_arguments.pop(name, None))
-        await self._share(name, output)
+        run, speaker = _run_of(context), (id(context), from_agent.name)
+        output = handed_over(run.said.pop(speaker, None), run.handoff_arguments.pop(speaker, None))
+        await self._share(from_agent.name, output)
 
     async def on_agent_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], output: Any

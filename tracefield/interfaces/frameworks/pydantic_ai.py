@@ -2,7 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pydantic_ai import AgentRunResult, DeferredToolRequests, FunctionToolset, RunContext, Tool
+from pydantic_ai import (
+    AgentRunResult,
+    BinaryContent,
+    DeferredToolRequests,
+    FunctionToolset,
+    RunContext,
+    Tool,
+)
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ToolFailed
 
@@ -43,8 +50,8 @@ class Tracefield(AbstractCapability[Any]):
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
-        # A run that stops for an approval has not finished.
-        if not isinstance(result.output, DeferredToolRequests):
+        # A run that stops for an approval has not finished, and an image has no words.
+        if not isinstance(result.output, DeferredToolRequests | BinaryContent):
             await self.outbox.share_async(self._toolset.agent_id, result.output)
         return result
 
