@@ -118,6 +118,18 @@ def test_every_kind_of_event_is_put_in_words(page, visit, mission):
     visit("m/timeline")
     expect(page.locator(".event")).to_have_count(mission.seq)
     expect(page.locator(".events")).not_to_contain_text(re.compile("undefined|NaN|object"))
+    expect(page.locator("[data-kind=remove_graph]")).to_contain_text("1 node, 0 edges")
+
+
+def test_a_press_on_a_query_opens_it_though_events_arrive_meanwhile(page, visit, worked):
+    visit("m/timeline")
+    page.get_by_text("is the cache stale?").hover()
+    page.mouse.down()
+    worked.field.inject_many(["one", "two", "three"])
+    expect(page.locator(".stage")).to_have_attribute("data-seq", "9")
+    page.mouse.up()
+    expect(page.get_by_label("Explanation")).to_contain_text("is the cache stale?")
+    expect(page.locator(".event")).to_have_count(9)
 
 
 def test_an_explanation_shows_a_cut_hit_and_loses_it_once_erased(page, visit, mission):

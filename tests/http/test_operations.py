@@ -1,4 +1,5 @@
 import dataclasses
+import gzip
 import json
 
 import pytest
@@ -139,6 +140,24 @@ def test_a_malformed_body_gets_problem_details(api, mission, body, status, said)
     assert response.status_code == response.json()["status"] == status
     assert said in response.json()["detail"]
     assert mission.seq == 1
+
+
+def test_a_compressed_body_is_said_to_be(api, mission):
+    body = gzip.compress(b'{"text": "x"}')
+    response = api.request("POST", "field/inject", {"Content-Encoding": "gzip"}, data=body)
+    assert (response.status_code, "'gzip'" in response.json()["detail"]) == (415, True)
+
+
+def test_writes_between_two_pages_lose_and_repeat_nothing(api, mission):
+    patterns = mission.field.inject_many(["one", "two", "three"])
+    claims = [mission.claims.acquire(resource) for resource in "abcd"]
+    pages = [every_page(api, f"{path}?limit=2") for path in ("field/patterns", "claims/all")]
+    texts, held = map(next, pages)
+    mission.field.query("three")
+    mission.field.retract(patterns[0].id)
+    claims[0].release()
+    assert [one["text"] for one in texts + next(pages[0])] == ["the goal", "one", "two", "three"]
+    assert [one["resource"] for one in held + next(pages[1])] == list("abcd")
 
 
 def test_a_body_past_the_limit_is_refused_with_or_without_a_length(api, mission):

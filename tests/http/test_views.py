@@ -43,6 +43,15 @@ def test_with_no_worker_live_views_are_current_and_report_the_lag(api, client, w
     assert api.get("views/summary")["measure"]["pattern_count"] == 3
 
 
+def test_among_many_agents_the_busiest_learners_are_shown_with_their_teachers(api, mission):
+    for number in range(20):
+        mission.field.inject(f"topic{number}", f"teacher {number}")
+    for number in range(40):
+        mission.field.query(f"topic{number % 20}", f"learner {number}", top_k=1)
+    pairs = [(one["learner"], one["teacher"]) for one in api.get("views/lessons")]
+    assert pairs == [(f"learner {number}", f"teacher {number}") for number in range(12)]
+
+
 def test_history_counts_each_agents_events_and_who_learned_from_whom(api, worked):
     lanes = api.get("views/history")["lanes"]
     assert {lane["agent_id"]: lane["events"] for lane in lanes} == {None: 3, "alice": 6, "bob": 2}

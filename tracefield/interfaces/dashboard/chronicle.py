@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracefield.core import events, snapshot
+from tracefield.core.arrays import Rows
 from tracefield.core.attention import hottest
 from tracefield.core.state import State
 from tracefield.interfaces.dashboard.checkpoints import Checkpoints
@@ -134,11 +135,11 @@ class Chronicle:
         )
 
     def lessons(self, seq: int) -> list[Lesson]:
-        """Among the agents most involved, up to event `seq`."""
+        """Of the agents that learned most up to event `seq`, from those that taught them most."""
         triples, names = np.array(self._lessons, np.int64).reshape(-1, 3), list(self._agents)
         _, learners, teachers = triples[triples[:, 0] <= seq].T
-        involved = hottest(np.bincount(np.r_[learners, teachers]).astype(np.float64), _MOST_LANES)
-        shown = np.isin(learners, involved) & np.isin(teachers, involved)
+        shown = np.isin(learners, _most_frequent(learners))
+        shown &= np.isin(teachers, _most_frequent(teachers[shown]))
         pairs = Counter(zip(learners[shown].tolist(), teachers[shown].tolist(), strict=True))
         return [Lesson(names[a] or "", names[b] or "", count) for (a, b), count in pairs.items()]
 
@@ -188,6 +189,9 @@ class Chronicle:
             self._node_events[event.node_id].append(record.seq)
         elif isinstance(event, events.Acquired | events.HolderEvent):
             self._node_events[event.resource].append(record.seq)
+        elif isinstance(event, events.GraphRemoved):
+            for node_id in self._node_events.keys() & event.nodes:
+                self._node_events[node_id].append(record.seq)
 
     def _number(self, agent_id: str | None) -> int:
         return self._agents.setdefault(agent_id, len(self._agents))
@@ -207,3 +211,7 @@ def _by_family(cells: NDArray[np.intp], bins: int) -> list[list[int]]:
     counts = np.bincount(cells, minlength=(_OTHER_FAMILY + 1) * bins)
     listed: list[list[int]] = counts.reshape(-1, bins).tolist()
     return listed
+
+
+def _most_frequent(agents: Rows) -> Rows:
+    return hottest(np.bincount(agents).astype(np.float64), _MOST_LANES)

@@ -7,7 +7,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from tracefield.core import limits
+from tracefield.core.checks import shown
 from tracefield.core.errors import LimitExceeded
+from tracefield.interfaces.http.problems import Refused
 
 
 class Incoming:
@@ -31,6 +33,8 @@ class Incoming:
 
     async def chunk(self, most_bytes: int) -> bytes:
         """The next part of a body that may have `most_bytes` in all."""
+        if (encoding := self.headers.get("content-encoding", "identity")) != "identity":
+            raise Refused(415, f"the Content-Encoding is {shown(encoding)}; send the body as it is")
         _check_size(int(self.headers.get("content-length", 0)), most_bytes)
         message = await self._receive()
         if message["type"] == "http.disconnect":

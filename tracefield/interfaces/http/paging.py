@@ -28,22 +28,32 @@ def paged(whole: Endpoint) -> Endpoint:
     added = {"limit": Argument(int, DEFAULT_ITEMS)}
     if "after" not in own:
         added["offset"] = Argument(int, 0)
+    moves = "as_of" in own and "after" not in own
+
+    async def fetch(visit: Visit, offset: int, count: int, arguments: dict[str, Any]) -> Any:
+        if "limit" in own:
+            return await whole.run(visit, limit=count, **arguments)
+        unpaged = {name: value for name, value in arguments.items() if name != "offset"}
+        return (await whole.run(visit, **unpaged))[offset : offset + count]
 
     async def run(visit: Visit, limit: int = DEFAULT_ITEMS, **arguments: Any) -> Page[Any]:
         limit = checks.integer("limit", limit, 1, limits.PAGE_ITEMS)
         offset = checks.integer("offset", arguments.get("offset", 0), 0)
+        # Writes move the items that an offset counts, so all pages must be of one moment.
+        is_live = moves and arguments.keys().isdisjoint(("as_of", "as_of_time"))
+        seq = await visit.opened.lookout.last_seq() if is_live else None
         # One more than is given shows whether there is a further page.
-        if "limit" in own:
-            items = await whole.run(visit, limit=limit + 1, **arguments)
-        else:
-            arguments.pop("offset", None)
-            items = (await whole.run(visit, **arguments))[offset : offset + limit + 1]
+        items = await fetch(visit, offset, limit + 1, arguments)
         if len(items) <= limit:
             return Page(items, None)
         if "after" in own:
             cursor = {"before" if arguments.get("newest_first") else "after": items[limit - 1].seq}
         else:
             cursor = {"offset": offset + limit}
+        if seq is not None:
+            if seq != await visit.opened.lookout.last_seq():
+                items = await fetch(visit, offset, limit, arguments | {"as_of": seq})
+            cursor["as_of"] = seq
         following = URL(scope=visit.request.scope).include_query_params(**cursor)
         return Page(items[:limit], f"{following.path}?{following.query}")
 

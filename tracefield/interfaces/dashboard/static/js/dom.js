@@ -30,9 +30,27 @@ const nodesOf = (content) =>
     .filter((item) => item !== null && item !== undefined && item !== false)
     .map((item) => (item instanceof Node ? item : document.createTextNode(item)));
 
+// A link that moves between the press and the release gets no click, so its list waits.
+let pressedLink = null;
+const postponed = new Map();
+addEventListener("pointerdown", ({ target }) => (pressedLink = target.closest?.("a") ?? null));
+for (const end of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(end, () =>
+    setTimeout(() => {
+      pressedLink = null;
+      for (const [parent, content] of postponed) fill(parent, content);
+    }),
+  );
+}
+
 // Makes `parent` show `content`, keeping the elements that it can, so that focus, selection and a
 // click in progress survive a live update. Listeners are not carried over: use links in `content`.
 export function fill(parent, ...content) {
+  if (parent.contains(pressedLink)) {
+    postponed.set(parent, content);
+    return;
+  }
+  postponed.delete(parent);
   const focused = document.activeElement;
   reconcile(parent, nodesOf(content));
   if (focused?.isConnected && document.activeElement !== focused) {

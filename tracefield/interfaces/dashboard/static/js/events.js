@@ -47,7 +47,7 @@ const SENTENCES = {
   add_graph: (data) => ["added", `${plural(data.nodes, "node")}, ${plural(data.edges, "edge")}`],
   remove_graph: (data) => [
     "removed",
-    `${plural(data.nodes, "node")}, ${plural(data.edges, "edge")}`,
+    `${plural(data.nodes.length, "node")}, ${plural(data.edges.length, "edge")}`,
   ],
   freeze_baseline: () => ["froze", "the baseline"],
   complete: (data) => ["completed", data.purge ? "and erased all text" : "and closed the log"],

@@ -41,7 +41,10 @@ export function explanationPanel(mission) {
   );
 
   function update() {
-    if (seq === place.explain) return;
+    if (seq === place.explain) {
+      redraw(); // Its links lead to the view in use.
+      return;
+    }
     seq = place.explain;
     element.hidden = seq === null;
     if (seq === null) {

@@ -142,7 +142,11 @@ function matrix(lessons) {
   return h(
     "table.lessons",
     { "data-crowded": teachers.length > 4 },
-    h("caption", {}, "Queries by the agent on the left whose best hits the agent above wrote."),
+    h(
+      "caption",
+      {},
+      "Queries by the agent on the left whose best hits the agent above wrote. At most 12 of each.",
+    ),
     h(
       "tr",
       {},

@@ -7,8 +7,10 @@ export const VIEWS = ["medium", "field", "timeline"];
 export const place = {};
 let listener = () => {};
 let pendingWrite;
+let knownHash;
 
 function read() {
+  knownHash = location.hash;
   const [path, query] = location.hash.slice(2).split(/\?(.*)/s);
   const [mission, view] = path.split("/");
   const options = new URLSearchParams(query);
@@ -33,7 +35,10 @@ export function move(changes) {
   Object.assign(place, changes);
   pendingWrite ??= setTimeout(() => {
     pendingWrite = null;
-    if (place.mission) history.replaceState(null, "", linkTo({}));
+    // A link that was clicked just now has changed the URL, and its event is still to come.
+    if (!place.mission || location.hash !== knownHash) return;
+    history.replaceState(null, "", linkTo({}));
+    knownHash = location.hash;
   }, 350);
   listener();
 }
