@@ -1,8 +1,12 @@
 import logging
+import re
+import threading
+from pathlib import Path
 
 import pytest
 
 import tracefield
+from tests.support.missions import act_out
 from tests.support.servers import RedisServer, free_port
 from tracefield import DamagedLog, InvalidInput, ServerError, Unavailable, embedded
 
@@ -97,3 +101,51 @@ def test_a_deleted_missions_text_leaves_the_embedded_servers_files(tmp_path, mon
         assert not is_on_disk()
     finally:
         embedded.stop()
+
+
+def test_the_manuals_rules_let_an_agent_write_and_an_auditor_only_read(embedder):
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    rules = re.findall(r"`(%?R?~tracefield:.*)`", manual)
+    with RedisServer(tcp=True) as server:
+        for name, own in zip(("agent", "auditor"), rules, strict=True):
+            server.redis().execute_command("ACL", "SETUSER", name, "on", ">pw", *own.split())
+        agent, auditor = (
+            tracefield.connect(f"redis://{name}:pw@127.0.0.1:{server.port}", embedder)
+            for name in ("agent", "auditor")
+        )
+        written = act_out(agent.start("the goal", id="m", auto_tick=False))
+        agent.rebuild("m")
+        audited = auditor.open("m")
+        assert [info.id for info in auditor.missions()] == ["m"]
+        assert (audited.events(), audited.digest()) == (written.events(), written.digest())
+        assert audited.verify().ok
+        assert auditor.projection("m").measure() == written.field.measure()
+        with pytest.raises(ServerError, match="refused"):
+            audited.field.inject("a forgery")
+
+
+def test_more_than_the_default_patience_is_given_to_a_first_contact():
+    server = RedisServer()
+    late = threading.Timer(1.5, server.start)
+    late.start()
+    try:
+        assert tracefield.connect(server.url, patience_seconds=60).missions() == []
+    finally:
+        late.join()
+        server.__exit__()
+
+
+def test_a_server_that_is_loading_its_file_is_not_said_to_lack_one(caplog):
+    with RedisServer(key_load_delay=200) as server:
+        with server.redis().pipeline(transaction=False) as writes:
+            for number in range(50_000):
+                writes.set(number, "x")
+            writes.execute()
+        server.kill()
+        starting = threading.Thread(target=server.start)
+        starting.start()
+        client = tracefield.connect(server.url, patience_seconds=60)
+        was_loading = server.redis().info()["loading"]
+        server.redis().config_set("key-load-delay", 0)
+        assert (was_loading, client.missions(), caplog.records) == (1, [], [])
+        starting.join()

@@ -24,7 +24,7 @@ class ClockedScripts:
         self._edit, self._loaded = edit, {}
 
     def send(self, command, now):
-        if command.arguments[0] != b"EVALSHA":
+        if command.arguments[0] not in (b"EVALSHA", b"EVALSHA_RO"):
             return command.link.send(command)
         _, sha, *arguments = command.arguments
         if sha not in self._loaded:

@@ -13,6 +13,9 @@ class Script:
 
     def __init__(self, *files: Path, flags: str = "", finds_keys: bool = False) -> None:
         self.finds_keys = finds_keys
+        # A login that may only read is refused the plain commands, whatever the script does.
+        suffix = b"_RO" if flags == "no-writes" else b""
+        self.by_sha, self.by_source = b"EVALSHA" + suffix, b"EVAL" + suffix
         shebang = f"#!lua flags={flags}" if flags else "#!lua"
         self.source = "\n".join([shebang, *(file.read_text("utf-8") for file in files)]).encode()
         self.sha = hashlib.sha1(self.source, usedforsecurity=False).hexdigest().encode()

@@ -67,7 +67,7 @@ class Server:
 
     def run(self, script: Script, keys: Sequence[Argument], *arguments: Argument) -> Steps[Any]:
         link = yield from self.link()
-        command = Command(link, (b"EVALSHA", script.sha, len(keys), *keys, *arguments))
+        command = Command(link, (script.by_sha, script.sha, len(keys), *keys, *arguments))
         return (yield from self._send(command, script))
 
     def describe(self) -> Steps[list[dict[str, str]]]:
@@ -107,7 +107,7 @@ class Server:
             except _FAILURES as failure:
                 error = failure.__cause__ if isinstance(failure, NotSent) else failure
                 if script and isinstance(error, exceptions.NoScriptError):
-                    command.arguments = (b"EVAL", script.source, *command.arguments[2:])
+                    command.arguments = (script.by_source, script.source, *command.arguments[2:])
                     continue
                 if link.slots and not is_pinned:
                     redirects += 1
@@ -150,8 +150,10 @@ class Server:
     def _patience_for(self, error: BaseException | None) -> float:
         if isinstance(error, exceptions.BusyLoadingError):
             return _LOADING_SECONDS
+        if self._checked or self.patience_seconds > PATIENCE_SECONDS:
+            return self.patience_seconds
         # A server that was never reached is more likely a wrong URL than a restart.
-        return self.patience_seconds if self._checked else min(self.patience_seconds, 1.0)
+        return min(self.patience_seconds, 1.0)
 
     def _map_slots(self, link: Link, likeliest: Node | None = None) -> Steps[None]:
         """Learn the cluster's layout from the first node that answers."""
@@ -182,7 +184,8 @@ class Server:
                     f"Redis at {self.address} has the eviction policy {policy}, which can drop a "
                     "mission's log; set its maxmemory-policy to noeviction"
                 )
-            if info.get("aof_enabled") == "0" and self.address not in _warned:
+            is_volatile = info.get("aof_enabled") == "0" and not is_loading(info)
+            if is_volatile and self.address not in _warned:
                 _warned.add(self.address)
                 logger.warning(
                     "Redis at %s does not persist each write, so a restart can lose events; "
@@ -213,6 +216,11 @@ class Server:
                 "or unix:///path, and percent-encode a password's special characters"
             ) from None
         return link
+
+
+def is_loading(info: dict[str, str]) -> bool:
+    """While it is, a server reports that it has no append-only file."""
+    return info.get("loading") == "1"
 
 
 def _parse_info(reply: bytes) -> dict[str, str]:

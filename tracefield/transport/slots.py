@@ -31,7 +31,7 @@ class SlotMap:
 
 def _key_in(arguments: Sequence[Argument]) -> Argument:
     """A command's first key. For one with none, any word will do, since any node can answer."""
-    if arguments[0] in (b"EVALSHA", b"EVAL"):
+    if arguments[0] in (b"EVALSHA", b"EVALSHA_RO", b"EVAL", b"EVAL_RO"):
         return arguments[3] if arguments[2] else b""
     if arguments[0] == b"XREAD":
         return arguments[-2]

@@ -13,7 +13,7 @@ from tracefield.log.stream import Stream
 from tracefield.projections.store import Progress, read_progress
 from tracefield.projections.vectors import has_vector_sets
 from tracefield.transport.modes import Sync
-from tracefield.transport.server import Server
+from tracefield.transport.server import Server, is_loading
 from tracefield.transport.steps import Pause, Steps
 from tracefield.workers.leases import live_workers
 
@@ -80,7 +80,9 @@ def _persistence(info: dict[str, str], config: dict[str, str]) -> Iterator[Findi
         return Finding("persistence", status, detail, remedy)
 
     durable = "set appendonly yes and appendfsync always"
-    if info.get("aof_enabled") != "1":
+    if is_loading(info):
+        yield found("warning", "Redis is still loading its data", "ask again when it has finished")
+    elif info.get("aof_enabled") != "1":
         yield found("warning", "a restart loses every event since the last snapshot", durable)
     elif info.get("aof_last_write_status") != "ok":
         yield found("failed", "Redis cannot write to its disk", "free some space on it")
@@ -157,7 +159,7 @@ def _lag(server: Server) -> Steps[Finding]:
 def _behind(server: Server, mission_ids: list[str]) -> Steps[dict[str, Progress]]:
     found = {}
     for id in mission_ids:
-        if meta := (yield from catalogue.read_meta(server, id)):
+        if (meta := (yield from catalogue.read_meta(server, id))) and meta.seq:
             with contextlib.suppress(NotFound):  # Deleted in the meantime.
                 found[id] = yield from read_progress(Stream(server, id, meta.incarnation))
     return {id: progress for id, progress in found.items() if progress.lag}
