@@ -69,10 +69,10 @@ class Draft:
 
 
 def _regular(path: ExportPath) -> str:
-    target = os.path.realpath(os.path.expanduser(path))
+    target = os.path.expanduser(path)
     if os.path.exists(target) and not os.path.isfile(target):
         raise OSError(0, "it is not a regular file")
-    return target
+    return os.path.realpath(target)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.missions import FINDINGS
 
 
@@ -105,3 +107,29 @@ def test_the_log_tells_a_claim_that_lost_from_one_that_won(client, mission, cli)
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize("id", ["case", "app.py"])
+def test_a_file_with_a_missions_name_does_not_stand_in_for_it(
+    client, cli, tmp_path, monkeypatch, id
+):
+    monkeypatch.chdir(tmp_path)
+    mission = client.start("the goal", id=id, auto_tick=False)
+    mission.export(id)
+    mission.field.inject("since the export")
+    assert [len(lines(cli("log", name, "--json"))) for name in (id, f"./{id}")] == [2, 1]
+    (tmp_path / id).write_text("print('no export')")
+    assert len(lines(cli("log", id, "--json"))) == 2
+
+
+def test_a_pipe_is_said_to_be_no_file(cli):
+    assert "not a regular file" in cli("verify", "/dev/stdin", status=1).stderr
+
+
+def test_a_mission_with_a_damaged_meta_hash_is_listed_named_and_deleted(mission, cli, raw):
+    raw.hset("tracefield:{m}:meta", "seq", "x")
+    assert [info["id"] for info in json.loads(cli("missions", "--json").stdout)] == ["m"]
+    assert "no longer says where mission 'm' ends" in cli("verify", "m", status=1).stderr
+    assert "lag" in cli("doctor").stdout
+    cli("delete", "m", "--yes")
+    assert not raw.keys("tracefield:{m}*")

@@ -75,6 +75,8 @@ def test_hits_cut_by_a_budget_are_told_from_those_outranked(rivals, shown):
     )
     reasons = [miss.reason for miss in rivals.explain(hits.seq).near_misses]
     assert reasons[: 3 - shown] == ["left_out"] * (2 - shown) + ["outranked"]
+    rivals.field.erase(rivals.explain(hits.seq).near_misses[0].id)
+    assert "left_out" not in [miss.reason for miss in rivals.explain(hits.seq).near_misses]
 
 
 def test_a_query_is_ranked_again_as_it_was_or_under_other_constants(rivals, url):
@@ -134,6 +136,11 @@ def test_a_node_that_was_removed_and_added_again_starts_afresh(story):
     story.medium.remove_node("login")
     story.medium.add_node("login")
     assert story.explain(node_id="login").deposits == []
+
+
+def test_a_claim_on_what_is_no_node_is_explained(mission):
+    claim = mission.claims.acquire("the report", "a")
+    assert [event.seq for event in mission.explain(claim.token).claims] == [claim.token]
 
 
 def test_what_cannot_be_explained_says_why(story):

@@ -16,6 +16,10 @@ from tracefield.core.state import State
 Reason = Literal["outranked", "left_out", "archived", "filtered", "not_a_candidate"]
 # Under these a weight is the pattern's strength, so what has faded is found by its likeness.
 _UNFADING = FieldConfig(decay_per_hour=0, access_bonus=0)
+_UNSURE: tuple[Reason, str] = (
+    "outranked",
+    "it scored too low or did not fit the budget; with text erased, the log cannot say which",
+)
 
 
 @dataclass(slots=True)
@@ -119,11 +123,12 @@ class QueryExplainer:
         taken = {*event.hits, *(score.pattern for score in next_in_rank)}
         needed = min(hit.similarity for hit in hits) if len(hits) == event.top_k else 0.0
         kept_out = [s for s in alike if s.pattern not in taken and s.similarity >= needed][:most]
-        misses = []
+        misses, is_sure = [], not (event.left_out and lacks_text(state, self._index))
         for place, score in enumerate(next_in_rank + kept_out):
             parts = self._parts(score)
             is_left_out = place < min(event.left_out, len(next_in_rank))
-            verdict = self._barred(score) or _lost(parts, hits, event, is_left_out)
+            lost = _lost(parts, hits, event, is_left_out) if is_sure else _UNSURE
+            verdict = self._barred(score) or lost
             misses.append(NearMiss(*dataclasses.astuple(parts), *verdict))  # type: ignore[call-arg]
         return misses
 

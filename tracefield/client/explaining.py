@@ -153,7 +153,9 @@ def explain_pattern(handle: LogHandle, id: str) -> Steps[PatternExplanation]:
 
 def explain_node(handle: LogHandle, node_id: str) -> Steps[NodeExplanation]:
     def standing(state: State) -> tuple[NodeExplanation, int, set[int]]:
-        medium, row = state.medium, find_node(state.graph, node_id, handle.name)
+        medium, row = state.medium, state.graph.rows.get(node_id)
+        if row is None:  # It has been removed, or is a resource that was only ever claimed.
+            return NodeExplanation(node_id, state.time, 0.0, 0.0, 0.0, {}, [], []), state.seq, set()
         levels = medium.pheromone
         hottest = sorted(state.graph.neighbours(row), key=lambda other: -levels[other])
         around = {state.graph.nodes[r]: levels.item(r) for r in hottest[:_MOST_NEIGHBOURS]}
@@ -167,6 +169,8 @@ def explain_node(handle: LogHandle, node_id: str) -> Steps[NodeExplanation]:
     described = yield from history.describe_all(handle.source, records)
 
     def fill(state: State) -> None:
+        if not records:
+            find_node(state.graph, node_id, handle.name)
         for record, event in zip(records, described, strict=True):
             source, is_refused = record.event, state.outcome(record.seq) is Outcome.REFUSED
             if isinstance(source, events.GraphRemoved):

@@ -23,6 +23,9 @@ from tracefield.transport.steps import Steps
 
 T = TypeVar("T")
 
+# With fewer, faded neighbours crowd out a fresh pattern that is a little farther and scores best.
+_FEWEST_NEIGHBOURS = 50
+
 
 def rank(
     handle: LiveHandle,
@@ -31,9 +34,8 @@ def rank(
     answer: Callable[[State, PassageIndex, Ranking], T],
 ) -> Steps[T]:
     """Rank, and call `answer` on the very state that was ranked."""
-    wanted = question.top_k * (
-        yield from handle.replica.view(lambda s: s.settings.field.over_fetch)
-    )
+    over_fetch = yield from handle.replica.view(lambda state: state.settings.field.over_fetch)
+    wanted = max(question.top_k * over_fetch, _FEWEST_NEIGHBOURS)
     neighbours = yield from nearest(handle.stream, question.vector, wanted)
     fetched: dict[int, Vectors | None] = {}
     lacking: list[PayloadRef] = []

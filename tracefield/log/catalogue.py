@@ -6,6 +6,7 @@ cannot change in the same step, so it is kept a superset, which listing filters.
 
 import contextlib
 from dataclasses import dataclass
+from typing import TypeVar
 
 from tracefield.core import checks
 from tracefield.core.errors import NotFound, ServerError
@@ -16,6 +17,8 @@ from tracefield.log.stream import SCRIPTS, Stream
 from tracefield.transport.scripts import Script
 from tracefield.transport.server import Server
 from tracefield.transport.steps import Steps
+
+N = TypeVar("N", int, float)
 
 _DELETE = Script(SCRIPTS / "delete.lua", flags="allow-oom", finds_keys=True)
 _FIELDS = (
@@ -60,16 +63,24 @@ def read_meta(server: Server, mission_id: str) -> Steps[Meta | None]:
         return None
     return Meta(
         incarnation.decode(),
-        int(version),
-        embedder.decode(),
-        int(dim),
+        _number(int, version),
+        (embedder or b"").decode(errors="replace"),
+        _number(int, dim),
         by_name == b"1",
-        int(seq),
-        float(time),
-        int(created_at),
-        int(at),
+        _number(int, seq),
+        _number(float, time),
+        _number(int, created_at),
+        _number(int, at),
         closed is not None,
     )
+
+
+def _number(kind: type[N], stored: bytes | None) -> N:
+    """0 for a damaged field, so that its mission can still be listed, verified and deleted."""
+    try:
+        return kind(stored or 0)
+    except ValueError:
+        return kind()
 
 
 def find(server: Server, mission_id: str) -> Steps[tuple[Stream, Meta]]:

@@ -175,6 +175,11 @@ class Stream:
             return MissionClosed(f"{mission} {IS_COMPLETE}")
         if status == b"taken":
             return Conflict(f"{mission} exists already; open it, or choose another id")
+        if status == b"damaged":
+            return DamagedLog(
+                f"the hash {self.keys.meta} no longer says where {mission} ends; restore Redis "
+                "from a backup, or delete the mission and import an export of it"
+            )
         if status == b"diverged":
             return DamagedLog(
                 f"{mission} no longer holds events that this handle has read, as after Redis is "

@@ -27,30 +27,33 @@ def seq_in(subject: str) -> int | None:
     return int(subject) if re.fullmatch("[0-9]{1,15}", subject) else None
 
 
-def is_file(record: str) -> bool:
-    """A name that could be a mission's id means a file only if that file is an export."""
-    from tracefield.audit.frames import SIGNATURE
+def open_record(record: str) -> "Mission[Sync] | Past[Sync]":
+    """A name that could be either is the mission's, unless it is plainly that of an export."""
     from tracefield.core import checks
 
     try:
         checks.mission_id(record)
     except tracefield.InvalidInput:
-        return True
-    if not os.path.isfile(record):
-        return False
-    with open(record, "rb") as file:
-        return file.read(len(SIGNATURE)) == SIGNATURE or "." in record
-
-
-def open_record(record: str) -> "Mission[Sync] | Past[Sync]":
-    if is_file(record):
         return tracefield.load(record)
+    if "." in record and _is_export(record) and (past := tracefield.load(record)).id != record:
+        return past
     try:
         return open_mission(record)
     except tracefield.NotFound as error:
+        if os.path.isfile(record):
+            return tracefield.load(record)
         if "." not in record:
             raise
         raise tracefield.NotFound(f"no file {record!r}, and {error}") from None
+
+
+def _is_export(path: str) -> bool:
+    from tracefield.audit.frames import SIGNATURE
+
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(SIGNATURE)) == SIGNATURE
 
 
 def summary(event: "Event") -> str:
