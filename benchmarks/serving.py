@@ -5,7 +5,8 @@ Redis (appendfsync always), `tracefield serve`, a worker and Chromium are each a
 - query: the same questions, in turn, to two equal missions of 1,000 patterns with the default
   model: one through the sync Python client, one over a kept-alive connection. The HTTP time
   includes the caller's own encoding and parsing. "Added" is the difference of the medians, over
-  about three minutes, since a shared machine's speed changes from one minute to the next.
+  some minutes, since a shared machine's speed changes from one minute to the next. The floor is
+  a bare uvicorn application that only asks the same of a third mission, and encodes the answer.
 - on screen: from just before an inject until the browser's first frame after it is in the list.
 - scrub: from moving the slider to a random event of 100,000 until the first frame after the view
   has been redrawn. The graph is DIR/graphs/air-routes-edges.csv, or a random one of its size.
@@ -26,6 +27,9 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import msgspec
+import uvicorn
+
 import tracefield
 from benchmarks import report
 from benchmarks.timing import interleaved
@@ -33,6 +37,8 @@ from tests.support.embedders import WordEmbedder
 from tests.support.servers import RedisServer
 from tests.support.serving import chromium, serve_process
 from tests.support.workers import worker_process
+from tracefield.interfaces.http.operations import Answer
+from tracefield.interfaces.http.serving import address_of, listen
 from tracefield.interfaces.http.tokens import Tokens
 
 WORDS = "cache lock index queue retry timeout token shard disk memory socket log build test".split()  # noqa: SIM905
@@ -60,8 +66,8 @@ def sentence():
     return f"{' '.join(draw.choices(WORDS, k=8))} {draw.randrange(10**6)}"
 
 
-def poster(api, token, path):
-    connection = http.client.HTTPConnection(urlsplit(api.address).netloc)
+def poster(address, token, path):
+    connection = http.client.HTTPConnection(urlsplit(address).netloc)
 
     def post(**body):
         connection.request("POST", path, json.dumps(body), {"Authorization": f"Bearer {token}"})
@@ -77,26 +83,59 @@ def spread(milliseconds):
     return f"median {statistics.median(milliseconds):.0f} ms, p95 {p95:.0f} ms"
 
 
-def query_overhead(client, api, _):
+def serve_bare(url, listener):
+    field = tracefield.connect(url).open("bare").field
+
+    async def app(scope, receive, send):
+        body, message = b"", {"more_body": True}
+        while message["more_body"]:
+            message = await receive()
+            body += message["body"]
+        reply = msgspec.json.encode(Answer.of(field.query(**json.loads(body))))
+        headers = [(b"content-length", b"%d" % len(reply))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": reply})
+
+    options = {"lifespan": "off", "log_level": "error", "proxy_headers": False}
+    uvicorn.Server(uvicorn.Config(app, server_header=False, **options)).run([listener])
+
+
+@contextlib.contextmanager
+def bare_server(url):
+    with listen("127.0.0.1", 0) as listener:
+        server = multiprocessing.get_context("spawn").Process(
+            target=serve_bare, args=(url, listener)
+        )
+        server.start()
+        try:
+            yield address_of(listener)
+        finally:
+            server.kill()
+
+
+def query_overhead(client, api, options):
     texts = [sentence() for _ in range(1000)]
-    missions = [client.start("goal", id, auto_tick=False) for id in ("direct", "served")]
+    missions = [client.start("goal", id, auto_tick=False) for id in ("direct", "served", "bare")]
     for mission in missions:
         mission.field.inject_many(texts)
     path = "/v1/missions/served/field/query"
-    callers = {
-        "Python": missions[0].field.query,
-        "the server's token": poster(api, api.token, path),
-        "an agent's token": poster(api, Tokens(client).create("served", "a")[0], path),
-    }
-    asking = {
-        name: lambda text, call=call: call(text=text, agent_id="a")
-        for name, call in callers.items()
-    }
-    medians = interleaved(asking, [sentence() for _ in range(15_000)], rounds=500)
-    direct = medians.pop("Python")
-    for name, served in medians.items():
-        yield f"a query with {name}", f"{served:.2f} ms, against {direct:.2f} from Python"
-    added = [served - direct for served in medians.values()]
+    agents_token, _ = Tokens(client).create("served", "a")
+    with bare_server(options.redis.url) as bare_address:
+        callers = {
+            "from Python": missions[0].field.query,
+            "with the server's token": poster(api.address, api.token, path),
+            "with an agent's token": poster(api.address, agents_token, path),
+            "through bare uvicorn": poster(bare_address, api.token, path),
+        }
+        asking = {
+            name: lambda text, call=call: call(text=text, agent_id="a")
+            for name, call in callers.items()
+        }
+        medians = interleaved(asking, [sentence() for _ in range(15_000)], rounds=500)
+    for name, median in medians.items():
+        yield f"a query {name}", f"{median:.2f} ms"
+    direct, *served, _ = medians.values()
+    added = [median - direct for median in served]
     report.target("What HTTP adds to a query", f"{report.span(added, 2)} ms", max(added) < 1)
 
 
@@ -189,7 +228,7 @@ def drain(address, token, pipe):
 def streams_and_writers(client, api, _):
     mission = client.start("goal", "busy", auto_tick=False)
     mission.medium.add_node("n")
-    deposit = poster(api, api.token, "/v1/missions/busy/medium/deposit")
+    deposit = poster(api.address, api.token, "/v1/missions/busy/medium/deposit")
 
     def rate():
         started, count = time.perf_counter(), 0
