@@ -70,6 +70,7 @@ def test_graphml_takes_nested_graphs_and_leaves_foreign_elements(read, links):
         {"nodes": [{"id": "a"}, {"id": "b"}], "links": [{"source": "a", "target": "b"}]},
         {"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": 0, "target": 1}]},
         {"nodes": [{"id": "a"}, {"id": "b"}], "links": [{"source": 0, "target": 1}]},
+        {"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": 0.0, "target": "1"}]},
         {"Nodes": ["a", "b"], "links": [], "Edges": [["a", "b"]]},
         {"edges": [{"from": "a", "to": "b"}]},
         {"links": [{"source": {"id": "a"}, "target": {"id": "b"}}]},

@@ -53,9 +53,9 @@ def read_node_link(parts: NodeLink, graph: GraphBuilder) -> None:
         raise graph.refusal("", "its nodes and its edges must each be a list")
     ids = [_node_id(node, position, graph) for position, node in enumerate(nodes)]
     ends = [end for number, edge in enumerate(edges, 1) for end in _ends(edge, number, graph)]
-    if ends and _are_positions(ends, ids):
+    if positions := _positions(ends, ids):
         ids = _told_apart(ids, graph)
-        ends = [ids[end] for end in ends]
+        ends = [ids[position] for position in positions]
     _add_nodes(ids, graph)
     names = list(map(_name, ends))
     if declared := set(map(_name, ids)):
@@ -146,7 +146,14 @@ def _ends(edge: Any, number: int, graph: GraphBuilder) -> list[Any]:
     return ends
 
 
-def _are_positions(ends: list[Any], ids: list[Any]) -> bool:
+def _positions(ends: list[Any], ids: list[Any]) -> list[int] | None:
     """Early D3 and networkx give an edge's ends as positions in the list of nodes."""
-    in_range = all(type(end) is int and 0 <= end < len(ids) for end in ends)
-    return in_range and not set(map(_name, ids)).issuperset(map(_name, ends))
+    numerals = {str(position): position for position in range(len(ids))}
+    names = [_name(end).removesuffix(".0") for end in ends]
+    if not all(map(numerals.__contains__, names)):
+        return None
+    declared = {_name(id).removesuffix(".0") for id in ids}
+    # A data frame writes a position as 2.0 or "2", which is far likelier an id if any end is one.
+    are_whole = all(type(end) is int for end in ends)
+    are_ids = declared.issuperset(names) if are_whole else not declared.isdisjoint(names)
+    return None if are_ids else [numerals[name] for name in names]
