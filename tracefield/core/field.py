@@ -6,7 +6,6 @@ Their text and vectors are payloads and live in `passages`, so erasing them chan
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -23,12 +22,6 @@ _LOWEST_EXPONENT = -500.0
 _COLUMNS = ("strength", "injected_strength", "access_count", "accessed_at", "source")
 
 
-@lru_cache(maxsize=64)
-def _shared_time(time: float) -> float:
-    """Patterns that were made between two ticks need only one float among them."""
-    return time
-
-
 class PatternState(Packed):
     content_hash: bytes
     seq: int  # The event that added it, or last brought it back.
@@ -42,7 +35,6 @@ class PatternState(Packed):
     def __post_init__(self) -> None:
         # While a snapshot is decoded: copies that were dropped later would leave holes in memory.
         self.contributors, self.tags = shared(tuple(self.contributors)), shared(tuple(self.tags))
-        self.created_at = _shared_time(self.created_at)
 
 
 class FieldImage(Packed):

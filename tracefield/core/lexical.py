@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tracefield.core.arrays import Floats, with_room
+from tracefield.core.arrays import Floats, Rows, with_room
 from tracefield.core.terms import TERM_BYTES
 
 _K1 = 1.2
@@ -20,6 +20,11 @@ _BULK = 16
 
 def _numbers(terms: bytes) -> list[int]:
     return memoryview(terms).cast("Q").tolist()
+
+
+def _positions_and_frequencies(postings: list[bytearray | bytes]) -> tuple[Rows, Floats]:
+    posted = np.frombuffer(b"".join(postings), np.int32)
+    return posted[::2].astype(np.intp), posted[1::2].astype(np.float64)
 
 
 class LexicalIndex:
@@ -63,11 +68,8 @@ class LexicalIndex:
             return totals
         idfs = [math.log(1 + (self._live - count + 0.5) / (count + 0.5)) for count in counts]
         scale = (_K1 + 1) / sum(idfs)
-        posted = np.frombuffer(b"".join(postings), np.int32)
-        positions, frequencies = posted[::2].astype(np.intp), posted[1::2].astype(np.float64)
-        shares = self._saturations().take(positions)
-        shares += frequencies
-        np.divide(frequencies, shares, out=shares)
+        positions, shares = _positions_and_frequencies(postings)
+        shares /= self._saturations().take(positions) + shares
         shares *= np.array([idf * scale for idf in idfs]).repeat(counts)
         np.add.at(totals, positions, shares)
         return np.minimum(totals, 1.0, out=totals)
