@@ -149,11 +149,14 @@ def _ends(edge: Any, number: int, graph: GraphBuilder) -> list[Any]:
 def _positions(ends: list[Any], ids: list[Any]) -> list[int] | None:
     """Early D3 and networkx give an edge's ends as positions in the list of nodes."""
     numerals = {str(position): position for position in range(len(ids))}
-    names = [_name(end).removesuffix(".0") for end in ends]
-    if not all(map(numerals.__contains__, names)):
+    if not all(_numeral(end) in numerals for end in ends):
         return None
-    declared = {_name(id).removesuffix(".0") for id in ids}
+    names, declared = list(map(_numeral, ends)), set(map(_numeral, ids))
     # A data frame writes a position as 2.0 or "2", which is far likelier an id if any end is one.
     are_whole = all(type(end) is int for end in ends)
     are_ids = declared.issuperset(names) if are_whole else not declared.isdisjoint(names)
     return None if are_ids else [numerals[name] for name in names]
+
+
+def _numeral(id: Any) -> str:
+    return _name(id).removesuffix(".0")

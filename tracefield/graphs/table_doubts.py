@@ -16,7 +16,8 @@ _MOST_COMPARED = 1000
 def check_first_row(row: Row, imported: ImportedGraph, graph: GraphBuilder) -> None:
     """A header that is read as an edge joins two words to each other, and to nothing else."""
     ends = [imported.nodes[end] for end in imported.edges[:1].flat]
-    others = imported.nodes[imported.edges[:1].max(initial=0) + 1 :][:_MOST_COMPARED]
+    after = imported.edges[:1].max(initial=0) + 1
+    others = imported.nodes[after : after + _MOST_COMPARED]
     if ends != row.cells[:2] or not others:
         return
     is_apart = _are_apart(imported.edges)

@@ -130,9 +130,10 @@ def _named_header(
                 return Row(row.line, cells)
         elif pairs := end_columns(cells):
             is_prose = delimiter == SPACE and len(cells) != width
-            if is_prose or _are_nodes(row, cells, pairs[0], rows, below):
+            above = [each.cells for each in rows if each.line < row.line]
+            if is_prose or _are_nodes(cells, pairs[0], above, below):
                 continue
-            if not options.header and _follows_edges(row, rows, below):
+            if not options.header and _follows_edges(row, above, below):
                 raise header_or_edge(row, graph, ", as edges come before it")
             ends = [cells[column] for column in pairs[0]]
             if options.header or not could_be_ids(*ends) or _heads_numbers(cells, below):
@@ -143,11 +144,10 @@ def _named_header(
 
 
 def _are_nodes(
-    row: Row, cells: list[str], pair: tuple[int, int], rows: list[Row], below: list[list[str]]
+    cells: list[str], pair: tuple[int, int], above: list[list[str]], below: list[list[str]]
 ) -> bool:
     """Whether names such as `node1,node2` or `u,v` are an edge like those around them."""
     names = [cells[column] for column in pair]
-    above = [each.cells for each in rows if each.line < row.line]
     full_rows_above = sum(all(each) and len(each) >= len(cells) for each in above)
     is_usual = plain(names[0]).startswith(("source", "src", "from"))
     if is_usual and not full_rows_above:
@@ -164,10 +164,9 @@ def _are_nodes(
     return 2 * len(alike) > len(ids)
 
 
-def _follows_edges(row: Row, rows: list[Row], below: list[list[str]]) -> bool:
+def _follows_edges(row: Row, above: list[list[str]], below: list[list[str]]) -> bool:
     """A title such as `Owner,ann` may name a node, but does not start with one."""
     ids = {cell for cells in below for cell in cells[:2]}
-    above = [each.cells for each in rows if each.line < row.line]
     return any(len(cells) >= len(row.cells) and all(cells) and cells[0] in ids for cells in above)
 
 
