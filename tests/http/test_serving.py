@@ -172,6 +172,25 @@ def test_a_fault_of_the_server_is_a_500_that_shows_no_internals(api, mission, mo
     assert api.get("digest") == mission.digest()
 
 
+def test_a_query_is_answered_before_its_own_event_is_folded(server, api, mission, monkeypatch):
+    mission.field.inject("the cache is stale", "a")
+    api.post("field/query", text="cache")
+    replica = server.service.missions.live["m"].mission._handle.replica
+    fold, answered, folded = replica._fold, threading.Event(), threading.Event()
+
+    def after_the_reply(page):
+        if answered.wait(10):
+            folded.set()
+        return fold(page)
+
+    monkeypatch.setattr(replica, "_fold", after_the_reply)
+    api.post("field/query", text="cache")
+    answered.set()
+    assert folded.wait(10)
+    assert api.post("field/query", text="cache")["hits"][0]["access_count"] == 2
+    assert api.get("digest") == mission.digest()
+
+
 def test_only_a_short_text_with_no_other_call_waiting_is_embedded_on_the_servers_loop(
     url, monkeypatch
 ):

@@ -13,7 +13,7 @@ from tracefield.client.calls import KEY_BYTES, Call
 from tracefield.client.models import Models
 from tracefield.core import limits
 from tracefield.core.errors import LimitExceeded, MissionClosed, Unavailable
-from tracefield.core.events import AnyEvent, Record, Settings, decode_record, encode
+from tracefield.core.events import AnyEvent, Queried, Record, Settings, decode_record, encode
 from tracefield.core.payloads import Payload, PayloadRef, digest_of
 from tracefield.core.state import State
 from tracefield.log.replica import Replica
@@ -124,6 +124,10 @@ class LiveHandle(LogHandle):
         self.stream = stream
         # Whether nobody else has been writing, so that a call may hope to have missed nothing.
         self.is_quiet = False
+        # A query's hits do not depend on its own event. So a server replies first, and folds the
+        # page that is left here while its caller reads.
+        self.defers_queries = False
+        self.deferred: Page | None = None
 
     def view(self, look: Callable[[State], T], *, slow: bool = False) -> Steps[T]:
         steps = self.replica.view(look, slow=slow)
@@ -162,7 +166,11 @@ class LiveHandle(LogHandle):
         seen_seq, _, seen_head = self.replica.cursor
         seen = seen_seq, seen_head if seen_seq else b""
         receipt, page = yield from append(self.stream, call, drafts, request, part, seen, slow)
-        yield from after_writing(self.replica.absorb(page), call)
+        is_new = receipt.seq and receipt.original is None
+        if self.defers_queries and is_new and isinstance(drafts[0][0], Queried):
+            self.deferred = page
+        else:
+            yield from after_writing(self.replica.absorb(page), call)
         return receipt
 
     def has_made(self, call: Call, part: int = 0) -> Steps[bool]:

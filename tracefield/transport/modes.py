@@ -100,13 +100,14 @@ class Async:
 
     def _semaphore(self) -> asyncio.Semaphore:
         key = weakref.ref(asyncio.get_running_loop())
-        if key not in self._turns:
+        if (turns := self._turns.get(key)) is None:
             self._turns = {
-                other: turns
-                for other, turns in list(self._turns.items())
+                other: its
+                for other, its in list(self._turns.items())
                 if (loop := other()) and not loop.is_closed()
             }
-        return self._turns.setdefault(key, asyncio.Semaphore(_OPERATIONS_PER_LOOP))
+            turns = self._turns[key] = asyncio.Semaphore(_OPERATIONS_PER_LOOP)
+        return turns
 
 
 Mode = TypeVar("Mode", Sync, Async)

@@ -145,6 +145,8 @@ class _Path:
         # The route, never the URL, which may hold a token or a user's text.
         requests_logger.info("%s %s %d %.1f ms", method, self._route, status, seconds * 1000)
         missions = self._service.missions
+        if opened := missions.live.get(mission_id or ""):
+            await opened.fold_deferred()
         if missions.is_crowded or started - self._trimmed_at > _TRIM_SECONDS:
             self._trimmed_at = started
             missions.trim()

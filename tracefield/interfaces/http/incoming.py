@@ -33,9 +33,8 @@ class Incoming:
 
     async def chunk(self, most_bytes: int) -> bytes:
         """The next part of a body that may have `most_bytes` in all."""
-        if (encoding := self.headers.get("content-encoding", "identity")) != "identity":
-            raise Refused(415, f"the Content-Encoding is {shown(encoding)}; send the body as it is")
-        _check_size(int(self.headers.get("content-length", 0)), most_bytes)
+        if not self._received:
+            self._check_head(most_bytes)
         message = await self._receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
@@ -43,6 +42,11 @@ class Incoming:
         self.has_more, self._received = message["more_body"], self._received + len(chunk)
         _check_size(self._received, most_bytes)
         return chunk
+
+    def _check_head(self, most_bytes: int) -> None:
+        if (encoding := self.headers.get("content-encoding", "identity")) != "identity":
+            raise Refused(415, f"the Content-Encoding is {shown(encoding)}; send the body as it is")
+        _check_size(int(self.headers.get("content-length", 0)), most_bytes)
 
 
 def _check_size(size: int, most_bytes: int) -> None:

@@ -1,6 +1,7 @@
 """The missions and files that a server holds open, within a count and a memory budget."""
 
 import asyncio
+import contextlib
 from collections import OrderedDict
 from typing import BinaryIO, Literal
 
@@ -8,7 +9,7 @@ from tracefield.client.client import AsyncClient, MissionInfo
 from tracefield.client.mission import Mission
 from tracefield.client.past import Past
 from tracefield.core import checks, limits
-from tracefield.core.errors import MissionClosed, NotFound
+from tracefield.core.errors import MissionClosed, NotFound, TracefieldError
 from tracefield.core.nearest import suggestion
 from tracefield.core.state import State
 from tracefield.interfaces.dashboard.lookout import Lookout, replica_bytes
@@ -26,9 +27,10 @@ class OpenMission:
     ) -> None:
         self.id = id
         self.mission = mission
-        self.incarnation = (
-            mission._handle.stream.incarnation if isinstance(mission, Mission) else None
-        )
+        self.incarnation = None
+        if isinstance(mission, Mission):
+            self.incarnation = mission._handle.stream.incarnation
+            mission._handle.defers_queries = True
         self.lookout = Lookout(mission, client)
         self.feed = Feed(mission)
         self.upload: BinaryIO | None = None
@@ -36,6 +38,13 @@ class OpenMission:
     async def check(self) -> None:
         """Raise if it has been deleted. Most operations find that out for themselves."""
         await self.lookout.last_seq()
+
+    async def fold_deferred(self) -> None:
+        """If this fails, the next request reads the same events, and reports why."""
+        if isinstance(self.mission, Mission) and (page := self.mission._handle.deferred):
+            self.mission._handle.deferred = None
+            with contextlib.suppress(TracefieldError):
+                await self.mission._mode.run(self.mission._handle.replica.absorb(page))
 
     def writable(self) -> Mission[Async]:
         if not isinstance(self.mission, Mission):
