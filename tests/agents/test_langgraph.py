@@ -21,6 +21,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy
 from pydantic import BaseModel
 
+from tracefield import InvalidInput
 from tracefield.interfaces.frameworks.langgraph import Tracefield, tools
 
 
@@ -53,11 +54,19 @@ def test_one_agent_finds_what_another_finished_with(mission, run, injected):
     assert injected() == [("scout", "the cache is stale"), ("writer", "report")]
 
 
-def test_listed_first_it_injects_the_answer_as_other_middleware_leaves_it(mission, run, injected):
-    @after_agent
-    def censor(state, runtime):
-        return {"messages": [AIMessage("withheld")]}
+@after_agent
+def censor(state, runtime):
+    return {"messages": [AIMessage("withheld")]}
 
+
+def test_listed_behind_what_may_yet_change_the_answer_it_refuses_to_run(mission, run, injected):
+    model = Scripted(messages=iter(["a secret"]))
+    with pytest.raises(InvalidInput, match=r"censor could change .* list Tracefield first"):
+        run(create_agent(model, middleware=[censor, Tracefield(mission, "a")]))
+    assert (injected(), next(model.messages)) == ([], "a secret")
+
+
+def test_listed_first_it_injects_the_answer_as_other_middleware_leaves_it(mission, run, injected):
     model = Scripted(messages=iter(["a secret"]))
     run(create_agent(model, middleware=[Tracefield(mission, "a"), censor]))
     model, redact = (

@@ -1,5 +1,6 @@
 """LangGraph and LangChain: `create_agent(model, middleware=[Tracefield(mission, "name")])`."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
@@ -17,11 +18,14 @@ from langchain_core.tools import BaseTool, ToolException
 from langchain_core.utils.utils import LC_AUTO_PREFIX, LC_ID_PREFIX
 from langgraph.types import Command
 
+from tracefield.core.errors import InvalidInput
 from tracefield.interfaces.frameworks.outbox import Outbox, handed_over, logger
 from tracefield.tools.calling import ToolResult
 
 if TYPE_CHECKING:
     from tracefield.client.mission import Mission
+
+_AFTER_AGENT = re.compile(r"branch:to:(.+)\.after_agent")
 
 
 class _Tool(BaseTool):
@@ -72,9 +76,11 @@ class Tracefield(AgentMiddleware[Any, Any]):
         self._agent_id = agent_id
 
     def wrap_model_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
+        self._check_order()
         return _noted(handler(request))
 
     async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        self._check_order()
         return _noted(await handler(request))
 
     def after_agent(self, state: Any, runtime: Any) -> None:
@@ -94,6 +100,22 @@ class Tracefield(AgentMiddleware[Any, Any]):
         result = await handler(request)
         await self.outbox.share_async(self._agent_id, _handoff_output(request, result))
         return result
+
+    def _check_order(self) -> None:
+        """LangChain calls `after_agent` from last to first, and a later call may be a guard's."""
+        names = _middleware_with_after_agent()
+        if self.name in names[1:]:
+            raise InvalidInput(
+                f"{names[0]} could change an answer after {self.name} has shared it; list "
+                f"{self.name} first in `middleware`"
+            )
+
+
+def _middleware_with_after_agent() -> list[str]:
+    """In the order listed. No public call shows a node its graph, but its channels are named."""
+    read = ensure_config()["configurable"].get("__pregel_read")
+    channels = next((one for one in getattr(read, "args", ()) if isinstance(one, dict)), {})
+    return [found[1] for name in channels if (found := _AFTER_AGENT.fullmatch(name))]
 
 
 def _content(result: ToolResult) -> str:
