@@ -148,6 +148,24 @@ def test_a_compressed_body_is_said_to_be(api, mission):
     assert (response.status_code, "'gzip'" in response.json()["detail"]) == (415, True)
 
 
+def test_deleting_each_page_of_missions_as_it_comes_skips_none(api, client):
+    started = [client.start("goal", id).id for id in "ecadb"]
+    listed = []
+    for page in every_page(api, "/v1/missions?limit=2"):
+        for one in page:
+            listed.append(one["id"])
+            client.delete(one["id"])
+    assert listed == started
+
+
+def test_head_gives_the_headers_of_a_get(api, mission):
+    head, get = (api.request(method, "digest") for method in ("HEAD", "GET"))
+    assert (head.status_code, head.content) == (200, b"")
+    assert head.headers["content-length"] == str(len(get.content))
+    assert api.request("HEAD", "/v1/missions/other").status_code == 404
+    assert api.with_token(None).request("HEAD", "digest").status_code == 401
+
+
 def test_writes_between_two_pages_lose_and_repeat_nothing(api, mission):
     patterns = mission.field.inject_many(["one", "two", "three"])
     claims = [mission.claims.acquire(resource) for resource in "abcd"]

@@ -122,6 +122,9 @@ class _Path:
         self._service = service
         self._route = endpoints[0].path
         self._by_method = {one.method: (one, ArgumentReader(one)) for one in endpoints}
+        # Not for a stream or a download, which would be made only to be thrown away.
+        if (read := self._by_method.get("GET")) and read[0].gives is None:
+            self._by_method["HEAD"] = read
         self._trimmed_at = 0.0
 
     async def serve(

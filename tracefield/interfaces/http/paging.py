@@ -2,7 +2,9 @@
 
 import dataclasses
 import typing
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from starlette.datastructures import URL
@@ -22,8 +24,11 @@ class Page(Generic[T]):
     next: str | None
 
 
-def paged(whole: Endpoint) -> Endpoint:
-    """An endpoint that gives a list, made to page by its own `after` or `offset` if it has one."""
+def paged(whole: Endpoint, place_of: Callable[[Any], object] = attrgetter("seq")) -> Endpoint:
+    """An endpoint that gives a list, made to page by its own `after` or `offset` if it has one.
+
+    `place_of` an item is the `after` that gives the items which follow it.
+    """
     own = whole.signature.arguments
     added = {"limit": Argument(int, DEFAULT_ITEMS)}
     if "after" not in own:
@@ -47,7 +52,8 @@ def paged(whole: Endpoint) -> Endpoint:
         if len(items) <= limit:
             return Page(items, None)
         if "after" in own:
-            cursor = {"before" if arguments.get("newest_first") else "after": items[limit - 1].seq}
+            side = "before" if arguments.get("newest_first") else "after"
+            cursor = {side: place_of(items[limit - 1])}
         else:
             cursor = {"offset": offset + limit}
         if seq is not None:

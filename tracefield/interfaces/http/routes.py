@@ -12,19 +12,29 @@ from tracefield.interfaces.http.access import Access
 from tracefield.interfaces.http.arguments import scalar
 from tracefield.interfaces.http.endpoints import MISSION, Endpoint, Visit, endpoint
 from tracefield.interfaces.http.mcp import mcp
+from tracefield.interfaces.http.missions import FILE_PREFIX
 from tracefield.interfaces.http.operations import Answer, operation_endpoints
 from tracefield.interfaces.http.paging import paged
 from tracefield.interfaces.http.problems import Refused
 
 
 def all_endpoints() -> list[Endpoint]:
-    own = [paged(missions), mission, delete, search, watch, mcp, metrics]
+    own = [paged(missions, _place_of), mission, delete, search, watch, mcp, metrics]
     return [*operation_endpoints(), *own, *files.ENDPOINTS, *views.ENDPOINTS]
 
 
 @endpoint("GET", "/v1/missions", Access.READ)
-async def missions(visit: Visit) -> list[MissionInfo]:
+async def missions(visit: Visit, after: str = "") -> list[MissionInfo]:
     """The missions that this token may read, oldest first, then the files that are open."""
+    return sorted((one for one in await _readable(visit) if _place_of(one) > after), key=_place_of)
+
+
+def _place_of(mission: MissionInfo) -> str:
+    """Unlike an offset, this stays right when a caller deletes missions between two pages."""
+    return f"{mission.id.startswith(FILE_PREFIX):d}-{mission.created_at:020.6f}-{mission.id}"
+
+
+async def _readable(visit: Visit) -> list[MissionInfo]:
     service, grant = visit.service, visit.grant
     if grant.mission_id is not None:
         is_there = await service.missions.incarnation(grant.mission_id) == grant.incarnation

@@ -67,8 +67,9 @@ export function missionsScreen(signal) {
 
   const refresh = coalesced(async () => {
     const found = [];
-    for (let page = { next: true }; page.next; found.push(...page.items)) {
-      page = await get("missions", { limit: 1000, offset: found.length });
+    for (let page = { next: "?" }; page.next; found.push(...page.items)) {
+      const after = new URL(page.next, location.href).searchParams.get("after");
+      page = await get("missions", { limit: 1000, after });
     }
     missions = found;
     if (isOutage) fill(notice);
