@@ -3,6 +3,8 @@ import json
 import pkgutil
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -129,3 +131,10 @@ def test_the_demo_reviews_a_tree_and_the_commands_that_it_offers_work(cli, clien
     for line in offered:
         words = shlex.split(line)
         assert cli(*words[words.index("demo") - 1 :]).stdout
+
+
+@pytest.mark.parametrize("command", ["inject m text", "missions"])
+def test_a_closed_standard_output_is_no_failure(run, url, command):
+    line = f"{shlex.quote(sys.executable)} -m tracefield --url {url} {command} >&-"
+    done = subprocess.run(["sh", "-c", line], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
