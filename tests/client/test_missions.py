@@ -8,6 +8,7 @@ import pytest
 import tracefield
 from tests.support.embedders import TableEmbedder
 from tracefield import Conflict, DamagedLog, MissionClosed, NotFound, ServerError
+from tracefield.log.keys import Keys
 
 
 def test_missions_m1_and_m10_never_mix(client):
@@ -42,6 +43,14 @@ def test_a_handle_never_follows_its_id_to_a_new_mission(client, mission):
         with pytest.raises(NotFound, match="has been deleted"):
             use()
     assert successor.seq == 1
+
+
+def test_a_log_that_has_lost_its_meta_hash_can_be_deleted(client, mission, raw):
+    raw.delete(Keys(mission.id).meta)
+    client.delete(mission.id)
+    assert raw.keys(Keys(mission.id).prefix + "*") == []
+    with pytest.raises(NotFound):
+        client.delete(mission.id)
 
 
 def test_a_completed_mission_takes_no_writes_and_can_still_be_read(client, mission):

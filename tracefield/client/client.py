@@ -167,7 +167,7 @@ class BaseClient(Importing[Mode]):
     @operation
     def delete(self, id: str) -> Steps[None]:
         """Delete a mission's log and everything made from it."""
-        stream, _ = yield from catalogue.find(self._server, id)
+        stream = yield from catalogue.find_to_delete(self._server, id)
         yield from catalogue.delete(stream)
         yield from stream.scrub()
 

@@ -109,10 +109,19 @@ def announce(server: Server, mission_id: str) -> Steps[None]:
         yield from server.call(b"PUBLISH", APPENDED_CHANNEL, mission_id)
 
 
+def find_to_delete(server: Server, mission_id: str) -> Steps[Stream]:
+    """As `find`, or else a log that has lost its meta hash, and would keep its texts and its id."""
+    try:
+        return (yield from find(server, mission_id))[0]
+    except NotFound:
+        if not (yield from server.call(b"EXISTS", Keys(mission_id).log)):
+            raise
+    return Stream(server, mission_id, "")
+
+
 def delete(stream: Stream) -> Steps[None]:
-    server, keys = stream.server, stream.keys
-    owned = keys.meta, keys.derived, keys.log, keys.payloads, keys.calls, keys.snapshots
-    yield from server.run(_DELETE, owned, stream.incarnation)
+    server = stream.server
+    yield from server.run(_DELETE, stream.keys.to_delete, stream.incarnation)
     yield from server.call(b"SREM", CATALOGUE, stream.mission_id)
     if (yield from read_meta(server, stream.mission_id)):
         yield from register(server, stream.mission_id)

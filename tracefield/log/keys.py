@@ -17,6 +17,14 @@ class Keys:
         self.snapshots = self.prefix + "snapshots"
         # A set that names every further key, so that a delete can take them all at once.
         self.derived = self.prefix + "derived"
+        self.to_delete = (
+            self.meta,
+            self.derived,
+            self.log,
+            self.payloads,
+            self.calls,
+            self.snapshots,
+        )
         self.checkpoints = self.prefix + "checkpoints"
         # The one projection that holds payloads' content, so an append that erases must reach it.
         self.vectors = self.prefix + "vectors:set"

@@ -71,8 +71,7 @@ def refuse_if_taken(stream: Stream) -> Steps[None]:
 
 def delete_if_current(stream: Stream, seq: int) -> Steps[bool]:
     """Delete the mission, unless it has an event after `seq`."""
-    keys = stream.keys
-    owned = keys.meta, keys.derived, keys.log, keys.payloads, keys.calls, keys.snapshots
+    owned = stream.keys.to_delete
     if (yield from stream.server.run(_DELETE_IF_CURRENT, owned, stream.incarnation, seq)):
         return False
     yield from catalogue.delete(stream)
