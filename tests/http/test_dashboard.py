@@ -142,6 +142,53 @@ def test_an_explanation_shows_a_cut_hit_and_loses_it_once_erased(page, visit, mi
     expect(page.locator("body")).not_to_contain_text("plum")
 
 
+def test_erased_text_leaves_a_search_of_the_past(page, visit, mission):
+    pattern = mission.field.inject("The password is plum-orchard.")
+    mission.field.inject("a later finding")
+    visit(f"m/field?seq={pattern.seq}&q=password")
+    expect(page.locator(".hit").first).to_contain_text("plum")
+    mission.field.erase(pattern.id)
+    expect(page.locator("body")).not_to_contain_text("plum")
+
+
+def test_a_long_text_can_be_read_whole(page, visit, mission):
+    def is_cut(text):
+        return text.evaluate("text => text.scrollHeight > text.clientHeight")
+
+    mission.field.inject("The cache goes stale whenever the cart changes. " * 20)
+    seq = mission.field.query("stale cache", "bob", top_k=1).seq
+    visit(f"m/field?explain={seq}")
+    assert not is_cut(page.locator(".hit .text").first)
+    listed = page.locator(".pattern .text", has_text="cache")
+    assert is_cut(listed)
+    listed.click()
+    assert not is_cut(listed)
+
+
+def test_the_keyboard_keeps_its_place_among_nodes_and_reaches_the_slider(page, visit, worked):
+    visit("m")
+    page.locator(".hot").first.press("Enter")
+    expect(page.get_by_label("Back to the hottest nodes")).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("b")
+    expect(page.locator(".found a")).to_have_text(["db", "web"])
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".rail h2").first).to_have_text("web")
+    expect(page.get_by_label("Find a node")).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("t")
+    expect(page.get_by_role("slider")).to_be_focused()
+
+
+def test_a_short_window_scrolls_and_keeps_every_panel(page, visit, worked):
+    page.set_viewport_size({"width": 1200, "height": 380})
+    visit("m")
+    expect(page.locator(".event").first).to_be_visible()
+    assert page.locator(".events").bounding_box()["height"] > 100
+    expect(page.get_by_role("slider")).to_be_in_viewport()
+
+
 def test_searching_finds_patterns_and_nodes_and_logs_nothing(page, visit, worked):
     visit("m/field")
     expect(page.locator(".lessons td")).to_have_text(["1"])
@@ -192,6 +239,21 @@ def test_it_says_when_it_is_disconnected_and_catches_up_after(page, visit, serve
     excuse_failed_requests(page, "ERR_CONNECTION_(REFUSED|RESET)")
     worked.field.inject("written after", "alice")
     expect(page.get_by_text("written after")).to_be_visible()
+
+
+def test_an_outage_pauses_play_and_what_failed_in_it_is_fetched_after(page, visit, server, worked):
+    worked.field.inject_many([f"finding {number}" for number in range(200)])
+    visit("m/field?seq=6")
+    page.get_by_role("button", name="Play").click()
+    server.stop()
+    try:
+        expect(page.get_by_role("button", name="Play")).to_be_visible()
+        page.evaluate("location.hash = '#/m/field?seq=6&explain=6'")
+        expect(page.get_by_text("This query cannot be explained")).to_be_visible()
+    finally:
+        server.start()
+    expect(page.get_by_label("Explanation")).to_contain_text("the cart cache is stale")
+    excuse_failed_requests(page, "ERR_(CONNECTION_(REFUSED|RESET)|EMPTY_RESPONSE)")
 
 
 def test_markup_shows_as_text_in_every_view(page, visit, client):
@@ -251,9 +313,20 @@ def test_without_a_token_it_asks_for_one(page, worked, tokens):
     page.keyboard.press("Enter")
     expect(page.get_by_text("That token was not accepted")).to_be_visible()
     excuse_failed_requests(page, "401")
+    expect(page.get_by_label("Token")).to_be_focused()
     page.get_by_label("Token").fill(tokens.create("m")[0])
     page.keyboard.press("Enter")
     expect(page.locator(".hot")).to_have_count(2)
+
+
+def test_a_link_from_an_earlier_server_does_not_replace_a_good_token(page, visit, worked):
+    visit("m")
+    expect(page.locator(".hot")).to_have_count(2)
+    other = page.context.new_page()
+    other.goto("/?token=stale#/m")
+    expect(other.locator(".hot")).to_have_count(2)
+    expect(page.locator(".hot")).to_have_count(2)
+    excuse_failed_requests(page, "401")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, visit):

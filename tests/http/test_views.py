@@ -82,6 +82,29 @@ def test_a_large_graph_shows_its_hottest_part_and_the_node_asked_for(api, client
     assert api.get("views/nodes", text="N190")[:2] == ["n190", "n1900"]
 
 
+def test_a_large_graph_keeps_its_marked_nodes_however_cold(api, client, mission):
+    medium = mission.medium
+    medium.add_edges((f"n{number}", f"n{number + 1}") for number in range(2000))
+    for number in range(240):
+        medium.deposit(f"n{number}", intensity=9)
+    medium.deposit("n1100", intensity=0.1, deadline=5000)
+    medium.deposit("n1500", trace_type="resolution")
+    mission.claims.acquire("n1900", "bob", ttl=600)
+    mission.claims.acquire("no node", "bob", ttl=600)
+    project(client, "m")
+    live, past = api.get("views/frame"), api.get("views/frame", as_of=mission.seq)
+    assert (live["source"], live["medium"]) == ("projection", past["medium"])
+    nodes = {one["id"]: one for one in live["medium"]["nodes"]}
+    assert (live["medium"]["hottest_count"], len(nodes)) == (240, 243)
+    marks = nodes["n1100"]["urgent"], nodes["n1500"]["status"], nodes["n1900"]["holder"]
+    assert marks == (True, "resolved", "bob")
+
+
+def test_two_moments_are_refused_under_their_own_names(api, mission):
+    problem = api.get("digest", 422, as_of=1, as_of_time=5)
+    assert problem["detail"] == "give as_of or as_of_time, not both"
+
+
 def test_the_past_is_the_same_from_a_checkpoint(api, server, mission, monkeypatch):
     monkeypatch.setattr(chronicle, "_CHECKPOINT_EFFORT", 7)
     mission.medium.add_edge("a", "b")

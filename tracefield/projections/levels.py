@@ -44,33 +44,38 @@ class Pages:
     def __init__(self, state: dict[str, str], names: list[bytes], columns: list[list[bytes]]):
         self._state = state
         pages = sorted(page for page in zip(map(int, names), *columns, strict=True) if page[1])
-        self._ids: list[str] = []
+        self.ids: list[str] = []
         self._rows: list[int] = []
         self._edges = {page[0]: page[5] for page in pages if len(page) > 5}
         for number, ids, *_ in pages:
             listed = json.loads(ids)
-            self._ids += listed
+            self.ids += listed
             self._rows += range(number * PAGE_NODES, number * PAGE_NODES + len(listed))
         pheromone, resolution, flags = (b"".join(page[n] for page in pages) for n in (2, 3, 4))
         damping = float(state.get("resolution_damping", 0))
-        self._medium = medium = MediumState(MediumConfig(resolution_damping=damping))
+        self.medium = medium = MediumState(MediumConfig(resolution_damping=damping))
         medium.pheromone = from_bytes(pheromone, np.float64)
         medium.resolution = from_bytes(resolution, np.float64)
         self._damped = medium.damped()
         self._flags = from_bytes(flags, np.uint8)
 
     def hotspots(self, n: int, damped: bool, unfinished: bool) -> list[tuple[str, float]]:
-        levels: Floats = self._damped if damped else self._medium.pheromone
+        levels: Floats = self._damped if damped else self.medium.pheromone
         if unfinished:
             levels = levels * (self._flags & FINISHED == 0)
-        return [(self._ids[place], levels.item(place)) for place in hottest(levels, n).tolist()]
+        return [(self.ids[place], levels.item(place)) for place in hottest(levels, n).tolist()]
 
     def levels(self, first: int, last: int) -> list[NodeLevel]:
         return [self._level(place) for place, row in enumerate(self._rows) if first <= row <= last]
 
     def graph(self, n: int) -> GraphPart:
-        places = np.argsort(-self._damped, kind="stable")[:n].tolist()
-        shown = {self._rows[place]: self._ids[place] for place in places}
+        return self.part(np.argsort(-self._damped, kind="stable")[:n].tolist())
+
+    def urgent(self) -> list[int]:
+        return np.flatnonzero(self._flags & URGENT).tolist()
+
+    def part(self, places: list[int]) -> GraphPart:
+        shown = {self._rows[place]: self.ids[place] for place in places}
         rows = np.array(sorted(shown), np.intp)
         edges = [
             (shown[row], shown[other])
@@ -83,10 +88,10 @@ class Pages:
         return GraphPart([self._level(place) for place in places], edges, *counts, time)
 
     def _level(self, place: int) -> NodeLevel:
-        medium, flags = self._medium, self._flags.item(place)
+        medium, flags = self.medium, self._flags.item(place)
         levels = (column.item(place) for column in (medium.pheromone, medium.resolution))
         return NodeLevel(
-            self._ids[place],
+            self.ids[place],
             next(levels),
             next(levels),
             self._damped.item(place),

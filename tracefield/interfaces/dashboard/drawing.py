@@ -6,14 +6,16 @@ from typing import Literal
 
 import numpy as np
 
+from tracefield.core.medium import MediumState
 from tracefield.core.state import State
-from tracefield.projections.levels import GraphPart, NodeLevel
+from tracefield.projections.levels import GraphPart, NodeLevel, Pages
 
 # Past this many nodes a picture says nothing, and a browser lays it out slowly.
 _MOST_WHOLE = 500
 _PART_NODES = 240
 _MOST_EDGES = 10_000
 _FOCUS_NEIGHBOURS = 40
+_MOST_OF_EACH_MARK = 40
 # A node is marked as resolved while its level is damped by this share or more.
 _RESOLVED_SHARE = 0.25
 
@@ -31,10 +33,13 @@ class DrawnNode:
 
 @dataclass(slots=True)
 class Drawing:
-    """The counts are the whole graph's. `edges` is pairs of positions in `nodes`, flattened."""
+    """`edges` is pairs of positions in `nodes`, flattened. The first two counts are the whole
+    graph's. `hottest_count` of the nodes are there for their level; the rest are marked or chosen.
+    """
 
     node_count: int
     edge_count: int
+    hottest_count: int
     nodes: list[DrawnNode]
     edges: list[int]
 
@@ -43,11 +48,30 @@ def drawn_count(node_count: int) -> int:
     return node_count if node_count <= _MOST_WHOLE else _PART_NODES
 
 
-def hottest_part(state: State, focus: str | None) -> GraphPart:
+def _worth_drawing(
+    medium: MediumState, count: int, held: list[int], urgent: list[int]
+) -> list[int]:
+    """The `count` hottest, and marked nodes besides: work on a node is what cools it."""
+    rows: list[int] = np.argsort(-medium.damped(), kind="stable")[:count].tolist()
+    resolved = medium.resolution * medium.config.resolution_damping >= _RESOLVED_SHARE
+    for marked in (held, urgent, np.flatnonzero(resolved)):
+        own = np.sort(np.asarray(marked, np.intp))
+        rows += own[np.argsort(-medium.pheromone[own], kind="stable")[:_MOST_OF_EACH_MARK]].tolist()
+    return list(dict.fromkeys(rows))
+
+
+def projected_part(pages: Pages, count: int, holders: Mapping[str, str]) -> GraphPart:
+    held = [place for place, node_id in enumerate(pages.ids) if node_id in holders]
+    return pages.part(_worth_drawing(pages.medium, count, held, pages.urgent()))
+
+
+def replayed_part(state: State, holders: Mapping[str, str], focus: str | None) -> GraphPart:
     """What a projection would give, but with the node in focus and some of its neighbours."""
     medium, graph, finished = state.medium, state.graph, state.finished_nodes()
     damped, ids = medium.damped(), graph.nodes
-    rows = np.argsort(-damped, kind="stable")[: drawn_count(len(ids))].tolist()
+    held = [graph.rows[resource] for resource in holders if resource in graph.rows]
+    urgent = [graph.rows[node_id] for node_id in medium.urgent.by_node]
+    rows = _worth_drawing(medium, drawn_count(len(ids)), held, urgent)
     if (row := graph.rows.get(focus or "")) is not None and row not in rows:
         rows = list(dict.fromkeys([*rows, row, *graph.neighbours(row)[:_FOCUS_NEIGHBOURS]]))
     nodes = [
@@ -84,4 +108,5 @@ def draw(part: GraphPart, holders: Mapping[str, str], damping: float) -> Drawing
     if len(edges) > _MOST_EDGES:
         # Those of nodes with few edges say the most about where a node belongs.
         edges = edges[np.argsort(np.bincount(ends)[edges].min(axis=1), kind="stable")[:_MOST_EDGES]]
-    return Drawing(part.node_count, part.edge_count, nodes, edges.ravel().tolist())
+    counts = part.node_count, part.edge_count, drawn_count(part.node_count)
+    return Drawing(*counts, nodes, edges.ravel().tolist())

@@ -1,5 +1,6 @@
 """One moment of a mission, as the dashboard shows it, from a replay or from a projection."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,7 +13,14 @@ from tracefield.core import limits
 from tracefield.core.field import Measure
 from tracefield.core.payloads import PatternPayload, PayloadRef
 from tracefield.core.state import State
-from tracefield.interfaces.dashboard.drawing import Drawing, draw, drawn_count, hottest_part
+from tracefield.interfaces.dashboard.drawing import (
+    Drawing,
+    draw,
+    drawn_count,
+    projected_part,
+    replayed_part,
+)
+from tracefield.projections.levels import hottest_pages
 from tracefield.transport.modes import Async
 from tracefield.transport.steps import Steps
 
@@ -40,7 +48,11 @@ async def projected_frame(view: Projection[Async], damping: float) -> Frame:
     if summary.leases:
         claims = await view.claims(min(summary.leases, limits.TOP_K))
         holders = {one.resource: one.agent_id for one in claims if one.status == "held"}
-    drawing = draw(await view.graph(drawn_count(summary.nodes)), holders, damping)
+    count = drawn_count(summary.nodes)
+    pages = await view._mode.run(hottest_pages(view._stream, count, True, False, with_edges=True))
+    drawing = await asyncio.to_thread(
+        lambda: draw(projected_part(pages, count, holders), holders, damping)
+    )
     patterns = await view.patterns(_PATTERNS)
     for pattern in patterns:
         pattern.text = excerpt(pattern.text)
@@ -57,12 +69,13 @@ def replayed_frame(handle: LogHandle, focus: str | None) -> Steps[Frame]:
         field, weights = state.field, state.field.weights(state.time)
         live = np.flatnonzero(field.live())
         rows = live[np.argsort(-weights[live], kind="stable")[:_PATTERNS]].tolist()
+        part = replayed_part(state, holders, focus)
         frame = Frame(
             state.seq,
             state.time,
             "replay",
             field.measure(state.time),
-            draw(hottest_part(state, focus), holders, state.settings.medium.resolution_damping),
+            draw(part, holders, state.settings.medium.resolution_damping),
             [stored_pattern(field, row, _UNREAD, weights.item(row)) for row in rows],
         )
         return frame, [field.patterns[row].payloads[-1] for row in rows]

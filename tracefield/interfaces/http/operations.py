@@ -15,6 +15,7 @@ from tracefield.client.mission import Mission
 from tracefield.client.past import Recorded
 from tracefield.client.patterns import Hit, Hits
 from tracefield.core import checks
+from tracefield.core.errors import InvalidInput
 from tracefield.interfaces.http.access import Access
 from tracefield.interfaces.http.arguments import KEY_ARGUMENT, alternatives, records_in
 from tracefield.interfaces.http.endpoints import MISSION, Argument, Endpoint, Visit, signature_of
@@ -110,6 +111,8 @@ def operation_endpoints() -> Iterator[Endpoint]:
 
 def _check_moment(seq: Any, at: Any) -> None:
     """Under the names that the caller used, which are not `replay`'s."""
+    if seq is not None and at is not None:
+        raise InvalidInput("give as_of or as_of_time, not both")
     if seq is not None:
         checks.integer("as_of", seq, 1)
     if at is not None:

@@ -18,12 +18,20 @@ export const hasToken = () => Boolean(localStorage.getItem(TOKEN));
 export const setToken = (token) => localStorage.setItem(TOKEN, encodeURI(token));
 
 // Moves the link's token out of the address bar, so that the URL is safe to share.
-export function takeTokenFromLink() {
+export async function takeTokenFromLink() {
   const token = new URLSearchParams(location.search).get("token");
   if (token === null) return;
-  setToken(token);
   history.replaceState(null, "", location.pathname + location.hash);
+  // Every tab shares the token, so a link from an earlier server must not replace a good one.
+  const isAnother = hasToken() && localStorage.getItem(TOKEN) !== encodeURI(token);
+  if (!isAnother || !(await isRefused(token))) setToken(token);
 }
+
+const isRefused = (token) =>
+  fetch("v1/missions?limit=1", { headers: { Authorization: `Bearer ${encodeURI(token)}` } }).then(
+    ({ status }) => status === 401,
+    () => false,
+  );
 
 export async function request(path, query = {}, options = {}) {
   const pairs = Object.entries(query).flatMap(([name, value]) =>

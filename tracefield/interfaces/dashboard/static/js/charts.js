@@ -49,7 +49,7 @@ export function trend(points, now, top, label) {
       frame(
         "lines",
         100,
-        svg("path.area", { d: `${line(past)}V100H0z` }),
+        svg("path.area", { d: `${line(past)}V100H${x(past[0][0])}z` }),
         svg("path.future", { d: line(points) }),
         svg("path.past", { d: line(past) }),
       ),

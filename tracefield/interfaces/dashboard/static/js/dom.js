@@ -52,9 +52,10 @@ export function fill(parent, ...content) {
   }
   postponed.delete(parent);
   const focused = document.activeElement;
+  const hadFocus = parent.contains(focused);
   reconcile(parent, nodesOf(content));
-  if (focused?.isConnected && document.activeElement !== focused) {
-    focused.focus({ preventScroll: true });
+  if (hadFocus && document.activeElement !== focused) {
+    (focused.isConnected ? focused : parent.querySelector("a"))?.focus({ preventScroll: true });
   }
 }
 

@@ -37,6 +37,7 @@ export function explanationPanel(mission) {
     (problem) => {
       explained = null;
       fill(body, empty("This query cannot be explained", problem.message));
+      if (problem.isOutage) mission.report(problem);
     },
   );
 

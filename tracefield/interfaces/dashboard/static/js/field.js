@@ -18,25 +18,31 @@ export function fieldView(mission) {
     move({ q }),
   );
   let searched = null;
+  let found = null;
+
+  function showFound() {
+    if (!place.q || !found) return;
+    const { hits, lexical_weight: share } = found;
+    fill(caption, heading(`Best ${plural(hits.length, "match", "matches")}`, formula()));
+    fill(
+      list,
+      hits.map((hit, at) => hitCard(hit, at + 1, share, labels(hit))),
+      !hits.length && empty("Nothing matches", "Try other words, or a later moment."),
+    );
+  }
 
   // Apart from the rest, since the first search of a moment must load its passages.
   const search = coalesced(
     async () => {
-      const text = place.q;
-      if (!text) return;
-      const { hits, lexical_weight: share } = await mission.get("views/search", {
-        text,
-        as_of: place.seq,
-      });
       if (!place.q) return;
-      fill(caption, heading(`Best ${plural(hits.length, "match", "matches")}`, formula()));
-      fill(
-        list,
-        hits.map((hit, at) => hitCard(hit, at + 1, share, labels(hit))),
-        !hits.length && empty("Nothing matches", "Try other words, or a later moment."),
-      );
+      found = await mission.get("views/search", { text: place.q, as_of: place.seq });
+      showFound();
     },
-    (problem) => place.q && fill(list, empty("The field cannot be searched", problem.message)),
+    (problem) => {
+      found = null;
+      if (place.q) fill(list, empty("The field cannot be searched", problem.message));
+      if (problem.isOutage) mission.report(problem);
+    },
     100,
   );
 
@@ -59,8 +65,9 @@ export function fieldView(mission) {
         : empty("Nobody has yet", "This fills in as queries find other agents’ patterns."),
     );
     if (document.activeElement !== box.input) box.input.value = place.q ?? "";
-    const asked = place.q && `${frame.seq} ${place.q}`;
-    if (asked && asked !== searched) search();
+    const asked = place.q && `${mission.revision} ${frame.seq} ${place.q}`;
+    if (asked === searched) showFound(); // The agents may have got their colours since.
+    else if (asked) search();
     searched = asked;
     if (asked) return;
     const heaviest = Math.max(1, patterns[0]?.weight ?? 0);
@@ -104,7 +111,7 @@ const patternRow = (pattern, heaviest) =>
       {},
       h(
         "p.text",
-        { dir: "auto" },
+        { dir: "auto", tabindex: 0 },
         pattern.key && [name(pattern.key), " "],
         pattern.text || h("em", {}, "This text has been erased."),
       ),
@@ -141,7 +148,7 @@ function matrix(lessons) {
     );
   return h(
     "table.lessons",
-    { "data-crowded": teachers.length > 4 },
+    { "data-crowded": teachers.length > 3 },
     h(
       "caption",
       {},

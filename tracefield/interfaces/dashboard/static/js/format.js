@@ -26,3 +26,5 @@ export function ago(seconds) {
   }
   return "just now";
 }
+
+export const sentence = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);

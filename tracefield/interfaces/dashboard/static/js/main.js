@@ -5,6 +5,8 @@ import { missionsScreen } from "./missions.js";
 import { applyTheme, brand } from "./parts.js";
 import { onMove, place } from "./place.js";
 
+const SHORTCUTS = { "/": "input[type=search]", t: "input[type=range]" };
+
 let current = null;
 
 // A screen is {element, update}, and stops whatever it runs when its signal is aborted.
@@ -30,7 +32,6 @@ function tokenScreen() {
     id: "token",
     autocomplete: "off",
     required: true,
-    autofocus: true,
   });
   function onsubmit(event) {
     event.preventDefault();
@@ -52,7 +53,7 @@ function tokenScreen() {
     h("label", { for: "token" }, "Token"),
     h("div", {}, input, h("button.primary", {}, "Open")),
   );
-  return { element: h("main.centred", {}, form) };
+  return { element: h("main.centred", {}, form), update: () => input.focus() };
 }
 
 addEventListener("tracefield:unauthorized", () => show("token", tokenScreen));
@@ -62,11 +63,11 @@ addEventListener("storage", () => {
   route();
 });
 addEventListener("keydown", (event) => {
-  if (event.key === "/" && !event.target.matches("input:not([type=range])")) {
-    event.preventDefault();
-    document.querySelector("input[type=search]")?.focus();
-  }
+  const isTyping = event.target.matches("input:not([type=range]), select");
+  if (isTyping || event.ctrlKey || event.metaKey || !(event.key in SHORTCUTS)) return;
+  event.preventDefault();
+  document.querySelector(SHORTCUTS[event.key])?.focus();
 });
-takeTokenFromLink();
 applyTheme();
+await takeTokenFromLink();
 onMove(route);

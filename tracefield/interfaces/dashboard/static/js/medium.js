@@ -44,10 +44,12 @@ export function mediumView(mission) {
     );
     fill(legend, medium.node_count > 0 && legendOf(medium, top));
     const whole = `${plural(medium.node_count, "node")} · ${plural(medium.edge_count, "edge")}`;
-    const isPart =
-      medium.nodes.length < medium.node_count || medium.edges.length < 2 * medium.edge_count;
-    const part = `Too large to draw whole: the hottest ${count(medium.nodes.length)} of `;
-    fill(extent, isPart && h("strong", {}, part), medium.node_count > 0 && whole);
+    const part = partOf(medium);
+    fill(
+      extent,
+      part && h("strong", {}, `Too large to draw whole: ${part} of `),
+      medium.node_count > 0 && whole,
+    );
     if (place.node === null) fill(upper, hottest(medium, top));
   }
 
@@ -91,6 +93,13 @@ export function mediumView(mission) {
   };
 }
 
+function partOf({ nodes, edges, node_count, edge_count, hottest_count }) {
+  if (nodes.length === node_count)
+    return edges.length < 2 * edge_count && plural(edges.length / 2, "edge");
+  const others = nodes.length - hottest_count;
+  return `the hottest ${count(hottest_count)}${others ? ` and ${count(others)} more` : ""}`;
+}
+
 function nodeFinder(mission) {
   const found = h("div.card.found", { onclick: clear });
   const search = coalesced(async () => {
@@ -108,6 +117,7 @@ function nodeFinder(mission) {
   const box = searchBox("Find a node", null, search);
   function clear() {
     box.input.value = "";
+    box.input.focus();
     setTimeout(() => fill(found));
   }
   box.input.addEventListener("keydown", async ({ key }) => {
@@ -115,7 +125,14 @@ function nodeFinder(mission) {
     await search();
     found.querySelector("a")?.click();
   });
-  return h("div.finder", {}, box.element, found);
+  function onkeydown(event) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const stops = [box.input, ...found.querySelectorAll("a")];
+    stops[stops.indexOf(event.target) + step]?.focus();
+  }
+  return h("div.finder", { onkeydown }, box.element, found);
 }
 
 function legendOf(medium, top) {

@@ -5,7 +5,7 @@ import { auditButtons } from "./audit.js";
 import { fill, h } from "./dom.js";
 import { explanationPanel } from "./explanation.js";
 import { fieldView } from "./field.js";
-import { plural } from "./format.js";
+import { plural, sentence } from "./format.js";
 import { mediumView } from "./medium.js";
 import { isFile, statusBadge } from "./missions.js";
 import { badge, brand, colourAgents, empty, themeButton } from "./parts.js";
@@ -28,6 +28,8 @@ export function missionScreen(signal) {
     info: null,
     last: 0,
     history: null,
+    // Counts the times that answers about the past went out of date.
+    revision: 0,
     signal,
     get: (path, query) => get(`missions/${id}/${path}`, query),
     report,
@@ -61,11 +63,18 @@ export function missionScreen(signal) {
     fill(
       notice,
       isDisconnected && h("strong", {}, "Disconnected. "),
-      problem.message,
+      sentence(problem.message),
       isDisconnected && " What you see may be out of date. Trying again…",
     );
     if (isDisconnected) fill(source, badge("bad", "Disconnected"));
     stage.dataset.stale = "";
+    controls.pause();
+  }
+
+  // The past does not change, but erased text must leave it, and an outage may have kept it away.
+  function revise() {
+    mission.revision += 1;
+    explanation.load();
   }
 
   const refreshHistory = coalesced(
@@ -100,6 +109,7 @@ export function missionScreen(signal) {
       const [frame, loaded] = await Promise.all([framing, view.load(seq), previewing]);
       if (isOver) return;
       mission.last = Math.max(mission.last, frame.seq);
+      if (isDisconnected) revise();
       shown = () => view.show(frame, loaded);
       shown();
       stage.dataset.seq = frame.seq;
@@ -122,8 +132,7 @@ export function missionScreen(signal) {
     if (isFile(id)) return;
     function onEvent(seq, erases) {
       mission.last = Math.max(mission.last, seq);
-      // The past does not change, except that erased text must leave it.
-      if (erases) explanation.load();
+      if (erases) revise();
       if (erases || place.seq === null) refresh();
       else refreshHistory();
     }
@@ -182,6 +191,7 @@ export function missionScreen(signal) {
   const element = h(
     "div.screen",
     {},
+    h("button.skip", { type: "button", onclick: controls.focus }, "Skip to the time slider (t)"),
     h("header.top", {}, brand(), title, auditButtons(mission), themeButton()),
     h("div.subhead", {}, tabs, source),
     notice,

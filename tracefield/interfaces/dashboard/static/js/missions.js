@@ -3,7 +3,7 @@
 import { Problem, coalesced, get } from "./api.js";
 import { bars, meter } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { ago, count, decimal, plural } from "./format.js";
+import { ago, count, decimal, plural, sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { badge, brand, empty, lagBadge, loading, themeButton } from "./parts.js";
 
@@ -60,9 +60,10 @@ export function missionsScreen(signal) {
     fill(
       notice,
       isOutage && h("strong", {}, "Disconnected. "),
-      problem.message,
+      sentence(problem.message),
       isOutage && " Trying again…",
     );
+    list.toggleAttribute("data-stale", isOutage);
   }
 
   const refresh = coalesced(async () => {
@@ -73,6 +74,7 @@ export function missionsScreen(signal) {
     }
     missions = found;
     if (isOutage) fill(notice);
+    delete list.dataset.stale;
     render();
     for (const { id, seq } of matching()) {
       const known = summaries.get(id);

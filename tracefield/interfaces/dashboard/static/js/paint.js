@@ -8,6 +8,8 @@ const GLOW_SHRINK = 5;
 const HEAT_STOPS = 5;
 const LABEL_CHARACTERS = 30;
 const PIXELS_PER_LABEL = 17_000;
+// So many of the most important labels may cover a dot, when they have no free side.
+const ALWAYS_LABELLED = 8;
 
 export function readPalette() {
   const style = getComputedStyle(document.documentElement);
@@ -181,7 +183,7 @@ function label(context, palette, ranked, size, box, isStrong) {
       isInside(spot) &&
       isInside({ x: spot.x + width, y: spot.y + height }) &&
       !taken.some((other) => overlap(spot, other) && !(mayCoverDots && other.dot));
-    const mustShow = rank === 0 || holder !== null;
+    const mustShow = rank < ALWAYS_LABELLED || holder !== null;
     const spot =
       spots.find((one) => isFree(one, false)) ??
       (mustShow && spots.find((one) => isFree(one, true)));

@@ -17,8 +17,9 @@ const STEP_MILLISECONDS = 100;
 export function transport(mission, settled) {
   const now = () => place.seq ?? mission.last;
   const seek = (seq) => move({ seq: seq >= mission.last ? null : Math.max(1, seq) });
+  const pause = () => (playing = null);
   const byHand = (seq) => {
-    playing = null;
+    pause();
     seek(seq);
   };
   let playing = null;
@@ -87,5 +88,5 @@ export function transport(mission, settled) {
     readout,
     toEnd,
   );
-  return { element, update };
+  return { element, update, pause, focus: () => slider.focus() };
 }
