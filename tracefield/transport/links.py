@@ -21,6 +21,7 @@ from tracefield.transport.steps import Command, Node
 
 REPLY_SECONDS = 15.0
 _CONNECT_SECONDS = 5.0
+_NUMBERS = int, float
 
 # Connections that are free, by node. None stands for the server that the URL names.
 _Idle = defaultdict[Node | None, list[Any]]
@@ -179,8 +180,13 @@ def _connection(pool: Any, node: Node | None) -> Any:
 
 
 def _packed(command: Command) -> list[bytes]:
-    # redis-py would first pass over every word in Python. hiredis's stub allows only one word.
-    return [pack_command(command.arguments)]  # type: ignore[arg-type]
+    # hiredis crashes if a signal handler raises while it prints a number, so it is given none.
+    words = [
+        word if type(word) is bytes or not isinstance(word, _NUMBERS) else repr(word)
+        for word in command.arguments
+    ]
+    # redis-py's packing is slower. hiredis's stub allows only one word.
+    return [pack_command(tuple(words))]  # type: ignore[arg-type]
 
 
 def _disconnect(idle: list[Any]) -> None:
