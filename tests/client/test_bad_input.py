@@ -14,6 +14,7 @@ from tracefield import (
     FieldConfig,
     InvalidInput,
     LimitExceeded,
+    Medium,
     MediumConfig,
     NotFound,
 )
@@ -30,6 +31,7 @@ BAD_TEXTS = [
 ]
 BAD_NAMES = ["", "  ", 7, "two\nlines", "\x1b[31m", "\udc80", "n" * 1025]
 BAD_NUMBERS = [math.nan, math.inf, -math.inf, -1, 1e300, 10**5000, "1", True]
+BAD_NUMBERS += [np.float16("inf"), np.timedelta64(1), np.True_, np.array(1)]
 
 # For each operation: sound arguments, and which of them are texts, names and numbers.
 OPERATIONS = {
@@ -157,3 +159,24 @@ def test_numpy_values_are_taken_as_plain_ones(mission):
     mission.medium.deposit(np.str_("a"), "x", np.float32(2))
     mission.field.inject_many(np.array(["one", "two"]), tags=np.array(["t", "u"]))
     assert mission.medium.sense("a", np.int64(1)) == {"a": 2, "b": 0}
+
+
+def test_numpy_truth_values_are_taken_as_flags(mission):
+    assert mission.field.query("goal", reinforce=np.False_)[0].text == "the goal"
+    assert mission.field.patterns()[0].access_count == 0
+    assert [event.seq for event in mission.events(newest_first=np.True_)] == [2, 1]
+    mission.complete(purge=np.True_)
+    assert mission.field.patterns() == []
+
+
+def test_an_array_of_no_dimensions_is_no_list(unchanged):
+    with pytest.raises(InvalidInput, match="node_ids must be a list"):
+        unchanged.medium.add_nodes(np.array("a"))
+    with pytest.raises(InvalidInput, match="must be a pair"):
+        unchanged.medium.add_edges([np.array("a")])
+
+
+@pytest.mark.parametrize("make", [Medium, FieldConfig.classic])
+def test_an_unknown_constant_is_named_with_the_known_ones(make):
+    with pytest.raises(InvalidInput, match=r"no constant 'decay'; use one of .*decay_"):
+        make(decay=1)

@@ -16,7 +16,7 @@ from tracefield.client.traces import Trace
 from tracefield.core import checks, events, limits
 from tracefield.core.arrays import Floats
 from tracefield.core.attention import hottest
-from tracefield.core.config import FieldConfig, MediumConfig
+from tracefield.core.config import FieldConfig, MediumConfig, changed
 from tracefield.core.errors import InvalidInput, NotFound, ServerError
 from tracefield.core.events import Deposited, Settings, TraceType
 from tracefield.core.medium import MediumState
@@ -297,7 +297,7 @@ class Medium(MissionMedium[Sync]):
                 f"config must be a MediumConfig, not {checks.shown(config)}; name each constant, "
                 "as in Medium(decay_rate=0.1)"
             )
-        medium = dataclasses.replace(config or MediumConfig(), **constants)
+        medium = changed(config or MediumConfig(), constants)
         settings = Settings(events.FORMAT, FieldConfig(), medium, False, 1.0, "", 0, False)
         super().__init__(MemoryHandle(settings), Sync())
 

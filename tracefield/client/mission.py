@@ -94,7 +94,7 @@ class Mission(Recorded[Mode], Watching[Mode], Equipping[Mode]):
         event, handle = events.Completed(None, checks.flag("purge", purge)), self._handle
         call = Call(None, idempotency_key, event)
         if not (yield from handle.read(lambda state: state.purged if purge else state.completed)):
-            request = Request(close=True, purge=purge, even_if_closed=True)
+            request = Request(close=True, purge=event.purge, even_if_closed=True)
             yield from handle.write(call, [(event, None)], request)
         if purge:
             yield from erasing.scrub(handle, event)

@@ -78,7 +78,7 @@ class Recorded(Bound[Mode]):
             after = max(after, (yield from seq_at(source, start)))
         if until is not None:
             upto = min(upto, (yield from seq_at(source, history.microseconds("until", until))))
-        checks.flag("newest_first", newest_first)
+        newest_first = checks.flag("newest_first", newest_first)
         listed = yield from history.list_events(source, after, limit, upto, wanted, newest_first)
         return (yield from history.with_outcomes(self._handle, listed))
 

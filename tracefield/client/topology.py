@@ -155,7 +155,8 @@ def _checked_nodes(node_ids: Iterable[str]) -> list[str]:
 
 
 def _ends(pair: Any) -> tuple[str, str]:
-    if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+    is_row = isinstance(pair, tuple | list) or (isinstance(pair, np.ndarray) and pair.ndim)
+    if not is_row or len(pair) != 2:
         raise InvalidInput(f"an edge must be a pair of node ids, not {checks.shown(pair)}")
     a, b = pair
     if type(a) is not str or type(b) is not str:

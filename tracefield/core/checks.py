@@ -1,6 +1,7 @@
 """Argument checks, shared by every interface. Each returns the value as it is to be stored."""
 
 import functools
+import math
 import numbers
 import re
 import reprlib
@@ -35,10 +36,15 @@ def number(argument: str, value: Any, low: float, high: float, *, above: bool = 
     """A finite number from `low` to `high`; with `above`, `low` itself is refused."""
     if type(value) is not float and not _is(value, numbers.Real):
         raise InvalidInput(f"{argument} must be a number, not {shown(value)}")
-    if not low <= value <= high or (above and float(value) == low):
+    try:
+        # Compared with a narrow float of numpy's, `high` would be rounded, even to infinity.
+        plain = float(value)
+    except OverflowError:
+        plain = math.nan
+    if not low <= plain <= high or (above and plain == low):
         bounds = f"above {low:g} and at most {high:g}" if above else f"from {low:g} to {high:g}"
         raise InvalidInput(f"{argument} must be {bounds}, not {shown(value)}")
-    return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return plain + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 def integer(argument: str, value: Any, low: int, high: int = 2**53) -> int:
@@ -50,9 +56,9 @@ def integer(argument: str, value: Any, low: int, high: int = 2**53) -> int:
 
 
 def flag(argument: str, value: object) -> bool:
-    if not isinstance(value, bool):
+    if not isinstance(value, bool) and _numpy_kind(value) != "b":
         raise InvalidInput(f"{argument} must be True or False, not {shown(value)}")
-    return value
+    return bool(value)
 
 
 def name(argument: str, value: object) -> str:
@@ -81,7 +87,8 @@ def items(argument: str, values: object, most: int) -> list[Any]:
     """The items of a collection or an iterator, which is not read past the limit."""
     # networkx's views of nodes and edges are mappings, but also sets.
     is_mapping = isinstance(values, Mapping) and not isinstance(values, Set)
-    if is_mapping or isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    is_single = isinstance(values, str | bytes) or _numpy_kind(values)
+    if is_mapping or is_single or not isinstance(values, Iterable):
         raise InvalidInput(f"{argument} must be a list, not {shown(values)}")
     listed = list(islice(values, most + 1))
     if len(listed) > most:
@@ -130,7 +137,16 @@ def mission_id(value: object) -> str:
 
 
 def _is(value: object, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+    if type(value) is int:
+        return True
+    # numpy counts a timedelta as an integer, whatever its unit.
+    return isinstance(value, kind) and not isinstance(value, bool) and _numpy_kind(value) != "m"
+
+
+def _numpy_kind(value: Any) -> str | None:
+    """The letter for the type of a numpy scalar, found without importing numpy."""
+    is_scalar = getattr(value, "shape", None) == ()
+    return getattr(getattr(value, "dtype", None), "kind", None) if is_scalar else None
 
 
 def _string(argument: str, value: object) -> str:

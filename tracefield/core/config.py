@@ -3,10 +3,12 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from tracefield.core import checks, limits
 from tracefield.core.errors import InvalidInput
+
+Config = TypeVar("Config", bound="FieldConfig | MediumConfig")
 
 _SHARE = (0.0, 1.0)
 _RATE = (0.0, limits.FACTOR)
@@ -22,6 +24,17 @@ def _check(config: object, **bounds: tuple[float, float]) -> None:
         else:
             value = checks.number(constant, value, low, high)
         object.__setattr__(config, constant, value)
+
+
+def changed(config: Config, changes: Mapping[str, Any]) -> Config:
+    known = [constant.name for constant in dataclasses.fields(config)]
+    for name in changes:
+        if name not in known:
+            raise InvalidInput(
+                f"{type(config).__name__} has no constant {checks.shown(name)}; use one of "
+                f"{', '.join(known)}"
+            )
+    return dataclasses.replace(config, **changes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +96,7 @@ class FieldConfig:
             reinforce_floor=0.0,
             over_fetch=3,
         )
-        return dataclasses.replace(published, **changes)
+        return changed(published, changes)
 
 
 @dataclass(frozen=True, kw_only=True)
