@@ -3,25 +3,26 @@ import sys
 
 import pytest
 
-# Printing a number runs pending signal handlers, so a `__repr__` that raises stands for Ctrl-C.
 INTERRUPTED = """
-import sys
-from tracefield.transport.links import Link
+import signal
+from tracefield.transport.links import _packed
 from tracefield.transport.steps import Command
 
-class Interrupted({kind}):
-    def __repr__(self):
-        raise KeyboardInterrupt
+def interrupt(*_):
+    raise KeyboardInterrupt
 
-link = Link(sys.argv[1], "test")
-try:
-    link.send(Command(link, (b"ECHO", Interrupted(7))))
-except KeyboardInterrupt:
-    print(link.send(Command(link, (b"ECHO", {kind}(7)))).decode())
+signal.signal(signal.SIGALRM, interrupt)
+command = Command(None, (b"HMGET", *[{number}] * 2000))
+for _ in range(100):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        while True:
+            _packed(command)
+    except KeyboardInterrupt:
+        pass
 """
 
 
-@pytest.mark.parametrize(("kind", "echo"), [("int", "7"), ("float", "7.0")])
-def test_an_interrupt_while_a_number_is_packed_is_only_an_exception(url, kind, echo):
-    command = [sys.executable, "-c", INTERRUPTED.format(kind=kind), url]
-    assert subprocess.check_output(command, text=True).strip() == echo
+@pytest.mark.parametrize("number", [12345, 1.5])
+def test_an_interrupt_while_a_number_is_packed_does_not_crash_the_process(number):
+    assert subprocess.call([sys.executable, "-c", INTERRUPTED.format(number=number)]) == 0
