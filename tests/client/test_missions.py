@@ -3,11 +3,12 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import tracefield
 from tests.support.embedders import TableEmbedder
-from tracefield import Conflict, DamagedLog, MissionClosed, NotFound, ServerError
+from tracefield import Conflict, DamagedLog, InvalidInput, MissionClosed, NotFound, ServerError
 from tracefield.log.keys import Keys
 
 
@@ -123,6 +124,45 @@ def test_a_result_that_is_not_data_is_injected_as_it_prints(mission):
     for result in (ValueError("two\nlines"), b"some bytes"):
         mission.task(agent_id="a")(lambda result=result: result)()
     assert [event.data["text"] for event in mission.events(after=1)] == ["two\nlines", "some bytes"]
+
+
+class Series:
+    """Like pandas's."""
+
+    def tolist(self):
+        return [80]
+
+    def to_csv(self):
+        return "step,share\ntax,80\n"
+
+
+class Frame:
+    """Like polars's."""
+
+    def to_dicts(self):
+        return [{"tax": 80}]
+
+
+@pytest.mark.parametrize(
+    ("result", "text"),
+    [
+        (Series(), "step,share\ntax,80\n"),
+        ({"rows": Frame()}, '{"rows":[{"tax":80}]}'),
+        ({(1, 2): np.arange(2000)}, str({(1, 2): list(range(2000))})),
+    ],
+    ids=["series", "frame", "array"],
+)
+def test_a_table_is_injected_with_every_row_and_label(mission, result, text):
+    mission.task(agent_id="a")(lambda: result)()
+    assert mission.events(after=1)[0].data["text"] == text
+
+
+@pytest.mark.parametrize("result", [object(), (n for n in "ab"), {"found": [object()]}])
+def test_a_result_that_prints_only_its_address_is_refused_and_handed_back(mission, result):
+    with pytest.raises(InvalidInput, match="does not print what it holds") as caught:
+        mission.task(agent_id="a")(lambda: result)()
+    assert caught.value.result is result
+    assert mission.seq == 1
 
 
 def test_with_no_worker_mission_time_is_still_current(client):

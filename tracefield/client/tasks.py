@@ -2,36 +2,52 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
+from tracefield.core import checks
 from tracefield.core.errors import InvalidInput, TracefieldError
 from tracefield.transport.modes import Async, Sync
 from tracefield.transport.steps import Steps
 
 _ASYNC = Async()
+# Tables and arrays print with rows left out. pandas's CSV keeps the labels that `tolist` drops.
+_TO_DATA = "model_dump", "to_csv", "to_dicts", "tolist", "to_list"
+_ONLY_AN_ADDRESS = re.compile("<.* at 0x[0-9a-fA-F]+>")
 
 
-def text_of(result: object) -> str | None:
+def text_of(result: object, printed: Callable[[object], str] = str) -> str | None:
     """A result as text to inject: data as JSON, and anything else as it prints. None if empty."""
     if isinstance(result, bytes):
         result = result.decode(errors="backslashreplace")
     if result is None or isinstance(result, str):
         return result if result and not result.isspace() else None
+
+    def as_data(value: Any) -> Any:
+        method = next((name for name in _TO_DATA if hasattr(value, name)), None)
+        return getattr(value, method)() if method else printed(value)
+
     try:
-        plain = msgspec.to_builtins(result, enc_hook=_plain)
-        return text_of(plain) if isinstance(plain, str) else msgspec.json.encode(plain).decode()
+        # If JSON cannot hold this, as with tuples for keys, it still prints in full.
+        result = msgspec.to_builtins(result, enc_hook=as_data)
+        return text_of(result) if isinstance(result, str) else msgspec.json.encode(result).decode()
+    except InvalidInput:
+        raise
     except (TypeError, ValueError, RecursionError):
-        return str(result)
+        return printed(result)
 
 
-def _plain(value: Any) -> Any:
-    for method in ("model_dump", "tolist"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    return str(value)
+def _with_content(value: object) -> str:
+    text = str(value)
+    if isinstance(value, Iterator) or _ONLY_AN_ADDRESS.fullmatch(text):
+        raise InvalidInput(
+            f"a task's result has {checks.shown(value)}, which does not print what it holds; "
+            "return text, a list, a dict or a dataclass, or give its class a __str__"
+        )
+    return text
 
 
 def injecting_result(function: Any, inject: Callable[[str], Steps[Any]]) -> Any:
@@ -43,7 +59,7 @@ def injecting_result(function: Any, inject: Callable[[str], Steps[Any]]) -> Any:
 
     def share(result: object) -> Steps[Any]:
         try:
-            if (text := text_of(result)) is not None:
+            if (text := text_of(result, _with_content)) is not None:
                 yield from inject(text)
         except TracefieldError as error:
             # The task's work is done, and may have been costly.
