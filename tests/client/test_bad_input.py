@@ -180,3 +180,16 @@ def test_an_array_of_no_dimensions_is_no_list(unchanged):
 def test_an_unknown_constant_is_named_with_the_known_ones(make):
     with pytest.raises(InvalidInput, match=r"no constant 'decay'; use one of .*decay_"):
         make(decay=1)
+
+
+def test_a_table_is_not_taken_for_the_names_of_its_columns(unchanged):
+    class DataFrame:
+        columns, shape = ("source", "target"), (100, 2)
+
+        def __iter__(self):
+            return iter(self.columns)
+
+    field, medium = unchanged.field, unchanged.medium
+    for call in (field.inject_many, medium.add_nodes, medium.add_edges):
+        with pytest.raises(InvalidInput, match="not a DataFrame, which iterates over its columns"):
+            call(DataFrame())

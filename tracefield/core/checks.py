@@ -90,6 +90,11 @@ def items(argument: str, values: object, most: int) -> list[Any]:
     is_single = isinstance(values, str | bytes) or _numpy_kind(values)
     if is_mapping or is_single or not isinstance(values, Iterable):
         raise InvalidInput(f"{argument} must be a list, not {shown(values)}")
+    if hasattr(values, "columns") and len(getattr(values, "shape", ())) == 2:
+        raise InvalidInput(
+            f"{argument} must be a list, not a {type(values).__name__}, which iterates over its "
+            "columns; give one column, or the rows as a list"
+        )
     listed = list(islice(values, most + 1))
     if len(listed) > most:
         raise LimitExceeded(f"{argument} has more than {most:,} items; split it over several calls")
