@@ -1,13 +1,17 @@
 import json
 
+import pydantic
 import pytest
 
 pytest.importorskip("crewai")
 
 from crewai import Agent, BaseLLM, Crew, Task
+from crewai.events import crewai_event_bus
 from crewai.utilities.agent_utils import convert_tools_to_openai_schema
 
 from tracefield.interfaces.frameworks.crewai import Tracefield, tools
+
+ASKING = "delegate_work_to_coworker", {"task": "look", "context": "c", "coworker": "scout"}
 
 
 class Scripted(BaseLLM):
@@ -18,6 +22,8 @@ class Scripted(BaseLLM):
     def call(self, messages, *_, **__):
         self.seen.append("\n".join(str(message["content"]) for message in messages))
         step = self.script.pop(0)
+        if isinstance(step, pydantic.BaseModel):
+            return step
         if isinstance(step, str):
             return step if self.native else f"Thought: done\nFinal Answer: {step}"
         name, arguments = step[0], json.dumps(step[1])
@@ -26,6 +32,9 @@ class Scripted(BaseLLM):
                 {"id": "0", "type": "function", "function": {"name": name, "arguments": arguments}}
             ]
         return f"Thought: look\nAction: {name}\nAction Input: {arguments}"
+
+    async def acall(self, *arguments, **options):
+        return self.call(*arguments, **options)
 
     def supports_function_calling(self):
         return self.native
@@ -41,8 +50,27 @@ def agent(request, mission):
     return make
 
 
+def task_for(agent, **options):
+    return Task(description="go", expected_output="text", agent=agent, **options)
+
+
+def crew_for(mission, task, *coworkers, **options):
+    agents = [task.agent, *coworkers] if task.agent else list(coworkers)
+    callback = mission and Tracefield(mission)
+    return Crew(agents=agents, tasks=[task], task_callback=callback, **options)
+
+
+def texts(mission):
+    crewai_event_bus.flush()
+    return [event.data.get("text") for event in mission.events() if event.kind == "inject"]
+
+
+def no_secrets(output):
+    return (False, "it has a secret") if "secret" in output.raw else (True, output.raw)
+
+
 def run(mission, *agents, coworkers=(), **options):
-    tasks = [Task(description="go", expected_output="text", agent=agent) for agent in agents]
+    tasks = [task_for(agent) for agent in agents]
     callback = Tracefield(mission)
     Crew(agents=[*agents, *coworkers], tasks=tasks, task_callback=callback, **options).kickoff()
 
@@ -71,8 +99,7 @@ def test_bad_input_gets_the_usual_error_and_the_agent_stays_bound(mission, agent
 
 def test_both_sides_of_a_delegation_are_injected(mission, agent, injected):
     scout = agent("scout", "it leaks")
-    asking = "delegate_work_to_coworker", {"task": "look", "context": "c", "coworker": "scout"}
-    run(mission, agent("lead", asking, "fix it", allow_delegation=True), coworkers=[scout])
+    run(mission, agent("lead", ASKING, "fix it", allow_delegation=True), coworkers=[scout])
     assert sorted(injected()) == [("lead", "fix it"), ("scout", "it leaks")]
 
 
@@ -81,3 +108,24 @@ def test_a_strict_schema_lets_optional_arguments_be_null(mission):
     properties = schema["function"]["parameters"]["properties"]
     assert properties["text"]["type"] == "string"
     assert {"type": "null"} in properties["supersedes"]["anyOf"]
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_a_reused_task_writes_only_to_the_mission_of_the_crew_that_runs_it(
+    client, mission, agent, is_copied
+):
+    other = client.start("another goal")
+    crew = crew_for(mission, task_for(agent("a", "first", "second", "third")))
+    crew.kickoff()
+    (task,) = (crew.copy() if is_copied else crew).tasks
+    crew_for(other, task).kickoff()
+    crew_for(None, task).kickoff()
+    assert (texts(mission), texts(other)) == (["first"], ["second"])
+
+
+def test_a_tasks_own_callback_stays_whichever_crew_runs_it(client, mission, agent):
+    other = client.start("another goal")
+    task = task_for(agent("a", "first", "second"), callback=Tracefield(mission))
+    crew_for(other, task).kickoff()
+    crew_for(None, task).kickoff()
+    assert (texts(mission), texts(other)) == (["first", "second"], ["first"])

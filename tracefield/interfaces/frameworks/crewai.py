@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
-from crewai.events import AgentExecutionCompletedEvent, crewai_event_bus
+from crewai.events import AgentExecutionCompletedEvent, CrewKickoffStartedEvent, crewai_event_bus
 from crewai.tools import BaseTool
 
 from tracefield.interfaces.frameworks.outbox import Outbox
@@ -55,6 +55,32 @@ class Tracefield:
         self.outbox.share(" ".join(role.split()), text)
 
 
+class _Lent:
+    """A crew's hook as one task's callback, marked so that the next crew can take it away."""
+
+    def __init__(self, hook: Tracefield) -> None:
+        self.hook = hook
+
+    def __call__(self, output: Any) -> None:
+        self.hook(output)
+
+    def __eq__(self, other: object) -> bool:
+        """CrewAI calls the crew's callback as well, unless the two are equal."""
+        return other is self or other is self.hook
+
+    def __hash__(self) -> int:
+        return hash(self.hook)
+
+
+def _lend_hook(crew: Any, _: object) -> None:
+    """CrewAI would copy the crew's callback into each task that has none, and leave it there."""
+    hook = crew.task_callback
+    lent = _Lent(hook) if isinstance(hook, Tracefield) else None
+    for task in crew.tasks:
+        if isinstance(task.callback, _Lent) or (lent and task.callback in (None, hook)):
+            task.callback = lent
+
+
 def _share_delegated_work(_: object, event: Any) -> None:
     """What a coworker is asked to do is no task of the crew's, so no callback hears of it."""
     crew = event.agent.crew
@@ -63,6 +89,8 @@ def _share_delegated_work(_: object, event: Any) -> None:
         callback.share(event.agent.role, event.output)
 
 
+# A kickoff waits for this event's handlers before it copies the callback.
+crewai_event_bus.on(CrewKickoffStartedEvent)(_lend_hook)
 crewai_event_bus.on(AgentExecutionCompletedEvent)(_share_delegated_work)
 
 
