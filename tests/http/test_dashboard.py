@@ -189,6 +189,15 @@ def test_a_short_window_scrolls_and_keeps_every_panel(page, visit, worked):
     expect(page.get_by_role("slider")).to_be_in_viewport()
 
 
+def test_long_names_and_texts_stay_inside_an_events_row(page, visit, worked):
+    worked.field.query("is the cache stale? " * 20, "an-agent-with-a-long-name-" * 4)
+    visit("m")
+    row = page.locator(".event").first
+    agent, verb, seq = (row.locator(part).bounding_box() for part in (".agent", ".verb", ".seq"))
+    assert agent["width"] > 50
+    assert agent["x"] + agent["width"] < verb["x"] < seq["x"] < page.viewport_size["width"] - 30
+
+
 def test_searching_finds_patterns_and_nodes_and_logs_nothing(page, visit, worked):
     visit("m/field")
     expect(page.locator(".lessons td")).to_have_text(["1"])
