@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pydantic
@@ -5,8 +6,9 @@ import pytest
 
 pytest.importorskip("crewai")
 
-from crewai import Agent, BaseLLM, Crew, Task
+from crewai import Agent, BaseLLM, Crew, Process, Task
 from crewai.events import crewai_event_bus
+from crewai.tools import tool
 from crewai.utilities.agent_utils import convert_tools_to_openai_schema
 
 from tracefield.interfaces.frameworks.crewai import Tracefield, tools
@@ -129,3 +131,64 @@ def test_a_tasks_own_callback_stays_whichever_crew_runs_it(client, mission, agen
     crew_for(other, task).kickoff()
     crew_for(None, task).kickoff()
     assert (texts(mission), texts(other)) == (["first", "second"], ["first"])
+
+
+def test_what_an_agent_does_after_its_crew_is_not_injected(mission, agent):
+    worker = agent("a", "in the crew", "a secret", "on its own")
+    run(mission, worker)
+    task_for(worker, guardrail=no_secrets).execute_sync()
+    assert texts(mission) == ["in the crew"]
+
+
+def test_an_agent_that_another_crew_takes_up_meanwhile_writes_to_its_own(client, mission, agent):
+    other = client.start("another goal")
+    shared = agent("a", ("meanwhile", {}), "a secret", "clean")
+
+    @tool("meanwhile")
+    def meanwhile() -> str:
+        """Runs another crew."""
+        return crew_for(other, task_for(agent("b", "theirs")), shared).kickoff().raw
+
+    crew_for(mission, task_for(shared, guardrail=no_secrets, tools=[meanwhile])).kickoff()
+    assert (texts(mission), texts(other)) == (["clean"], ["theirs"])
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_only_the_work_delegated_for_the_answer_that_passed_is_injected(
+    mission, agent, injected, is_async
+):
+    manager = agent("manager", ASKING, "a secret", ASKING, "all is well").llm
+    task, scout = task_for(None, guardrail=no_secrets), agent("scout", "the secret", "nothing")
+    crew = crew_for(mission, task, scout, process=Process.hierarchical, manager_llm=manager)
+    asyncio.run(crew.akickoff()) if is_async else crew.kickoff()
+    assert injected() == [("scout", "nothing"), ("Crew Manager", "all is well")]
+
+
+def test_work_delegated_by_a_task_that_failed_is_never_injected(mission, agent):
+    lead = agent("lead", ASKING, "a secret", "alone", allow_delegation=True)
+    task = task_for(lead, guardrail=no_secrets, guardrail_max_retries=0)
+    crew = crew_for(mission, task, agent("scout", "the secret"))
+    with pytest.raises(Exception, match="it has a secret"):
+        crew.kickoff()
+    crew.kickoff()
+    assert texts(mission) == ["alone"]
+
+
+def test_work_delegated_for_an_answer_that_was_redacted_is_left_out(mission, agent):
+    lead = agent("lead", ASKING, "a secret", allow_delegation=True)
+    task = task_for(lead, guardrail=lambda output: (True, output.raw.replace("secret", "***")))
+    crew_for(mission, task, agent("scout", "the secret")).kickoff()
+    assert texts(mission) == ["a ***"]
+
+
+def test_a_tasks_own_callback_hears_of_delegated_work(mission, agent):
+    lead = agent("lead", ASKING, "fix it", allow_delegation=True)
+    task = task_for(lead, callback=Tracefield(mission))
+    crew_for(None, task, agent("scout", "it leaks")).kickoff()
+    assert texts(mission) == ["it leaks", "fix it"]
+
+
+def test_the_hook_can_be_called_from_a_callback_of_ones_own(mission, agent):
+    hook, worker = Tracefield(mission), agent("a", "done")
+    Crew(agents=[worker], tasks=[task_for(worker)], task_callback=lambda o: hook(o)).kickoff()
+    assert texts(mission) == ["done"]

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
-from crewai.events import AgentExecutionCompletedEvent, CrewKickoffStartedEvent, crewai_event_bus
+from crewai.events import CrewKickoffStartedEvent, crewai_event_bus
 from crewai.tools import BaseTool
 
+from tracefield.interfaces.frameworks.crewai_attempts import last_attempt
 from tracefield.interfaces.frameworks.outbox import Outbox
 from tracefield.tools.declaring import Tool
 
@@ -42,17 +43,35 @@ def tools(mission: "Mission[Any]", agent_id: str, **options: Any) -> list[Any]:
 
 
 class Tracefield:
-    """As a crew's `task_callback`, injects each agent's finished output under its role."""
+    """As a crew's or a task's callback, injects each agent's finished output under its role."""
 
     def __init__(self, mission: "Mission[Any]") -> None:
         self.outbox = Outbox(mission)
 
     def __call__(self, output: Any) -> None:
+        if attempt := last_attempt():
+            task = attempt.task
+            if self._is_stray(task):
+                return
+            # What a guardrail took out of the answer may have come from a coworker.
+            is_guarded = task.guardrail or task.guardrails
+            if not is_guarded or output.raw.strip() == attempt.answer.strip():
+                for answer in attempt.delegated:
+                    self.share(answer.role, answer.text)
         self.share(output.agent, output.raw)
 
     def share(self, role: str, text: str) -> None:
         # A role that comes from a YAML file ends in a line break.
         self.outbox.share(" ".join(role.split()), text)
+
+    def _is_stray(self, task: Any) -> bool:
+        """CrewAI also calls the callback of the agent's latest crew, whoever's the task is."""
+        crew = task.agent.crew
+        return (
+            getattr(crew, "task_callback", None) is self
+            and task.callback != self
+            and not any(own is task for own in crew.tasks)
+        )
 
 
 class _Lent:
@@ -81,17 +100,8 @@ def _lend_hook(crew: Any, _: object) -> None:
             task.callback = lent
 
 
-def _share_delegated_work(_: object, event: Any) -> None:
-    """What a coworker is asked to do is no task of the crew's, so no callback hears of it."""
-    crew = event.agent.crew
-    callback = getattr(crew, "task_callback", None)
-    if isinstance(callback, Tracefield) and not any(task is event.task for task in crew.tasks):
-        callback.share(event.agent.role, event.output)
-
-
 # A kickoff waits for this event's handlers before it copies the callback.
 crewai_event_bus.on(CrewKickoffStartedEvent)(_lend_hook)
-crewai_event_bus.on(AgentExecutionCompletedEvent)(_share_delegated_work)
 
 
 def _arguments_model(tool: Tool) -> type[pydantic.BaseModel]:
