@@ -192,3 +192,41 @@ def test_the_hook_can_be_called_from_a_callback_of_ones_own(mission, agent):
     hook, worker = Tracefield(mission), agent("a", "done")
     Crew(agents=[worker], tasks=[task_for(worker)], task_callback=lambda o: hook(o)).kickoff()
     assert texts(mission) == ["done"]
+
+
+class Report(pydantic.BaseModel):
+    text: str
+
+
+@pytest.mark.parametrize(
+    "answer", ['{"text":"secret"}', Report(text="secret")], ids=["text", "model"]
+)
+@pytest.mark.parametrize(
+    ("form", "part", "redacted"),
+    [
+        ("output_pydantic", "pydantic", Report(text="***")),
+        ("output_json", "json_dict", {"text": "***"}),
+        ("output_pydantic", "raw", '{"text":"***"}'),
+        ("output_json", "raw", '{"text":"***"}'),
+    ],
+)
+def test_the_part_of_an_output_that_a_guardrail_redacted_is_injected(
+    mission, agent, answer, form, part, redacted
+):
+    def redact(output):
+        setattr(output, part, redacted)
+        return True, output
+
+    crew_for(mission, task_for(agent("a", answer), guardrail=redact, **{form: Report})).kickoff()
+    assert texts(mission) == ['{"text":"***"}']
+
+
+@pytest.mark.parametrize("answer", ['{"text": "ok"}', Report(text="ok")], ids=["text", "model"])
+@pytest.mark.parametrize("form", ["output_pydantic", "output_json"])
+def test_a_structured_output_that_passes_unchanged_brings_its_delegated_work(
+    mission, agent, answer, form
+):
+    lead = agent("lead", ASKING, answer, allow_delegation=True)
+    task = task_for(lead, guardrail=lambda output: (True, output), **{form: Report})
+    output = crew_for(mission, task, agent("scout", "it leaks")).kickoff()
+    assert texts(mission) == ["it leaks", output.raw]

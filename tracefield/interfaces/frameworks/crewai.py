@@ -1,12 +1,14 @@
 """CrewAI: `Agent(tools=tools(mission, role))`, and `Crew(task_callback=Tracefield(mission))`."""
 
+import contextlib
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
 from crewai.events import CrewKickoffStartedEvent, crewai_event_bus
 from crewai.tools import BaseTool
 
-from tracefield.interfaces.frameworks.crewai_attempts import last_attempt
+from tracefield.client.tasks import text_of
+from tracefield.interfaces.frameworks.crewai_attempts import Attempt, last_attempt
 from tracefield.interfaces.frameworks.outbox import Outbox
 from tracefield.tools.declaring import Tool
 
@@ -49,16 +51,15 @@ class Tracefield:
         self.outbox = Outbox(mission)
 
     def __call__(self, output: Any) -> None:
-        if attempt := last_attempt():
-            task = attempt.task
-            if self._is_stray(task):
-                return
-            # What a guardrail took out of the answer may have come from a coworker.
-            is_guarded = task.guardrail or task.guardrails
-            if not is_guarded or output.raw.strip() == attempt.answer.strip():
-                for answer in attempt.delegated:
-                    self.share(answer.role, answer.text)
-        self.share(output.agent, output.raw)
+        attempt = last_attempt()
+        if attempt and self._is_stray(attempt.task):
+            return
+        rewritten = _rewritten(output, attempt) if attempt else None
+        # What a guardrail took out of the answer may have come from a coworker.
+        if attempt and rewritten is None:
+            for answer in attempt.delegated:
+                self.share(answer.role, answer.text)
+        self.share(output.agent, output.raw if rewritten is None else rewritten)
 
     def share(self, role: str, text: str) -> None:
         # A role that comes from a YAML file ends in a line break.
@@ -72,6 +73,29 @@ class Tracefield:
             and task.callback != self
             and not any(own is task for own in crew.tasks)
         )
+
+
+def _rewritten(output: Any, attempt: Attempt) -> str | None:
+    """What guardrails made of the answer, or None if they left it as it was.
+
+    One may change the raw text or the structured form, and CrewAI leaves the other as it is.
+    """
+    task = attempt.task
+    if not (task.guardrail or task.guardrails):
+        return None
+    parsed = None
+    if model := task.output_pydantic or task.output_json or task.response_model:
+        with contextlib.suppress(pydantic.ValidationError):
+            parsed = model.model_validate_json(output.raw)
+    # An answer that came as an object is known only as it prints.
+    if attempt.answer.strip() not in (output.raw.strip(), parsed and str(parsed).strip()):
+        return str(output.raw)
+    if output.pydantic is not None and output.pydantic != parsed:
+        return str(output.pydantic.model_dump_json())
+    dumps = (parsed.model_dump(), parsed.model_dump(mode="json")) if parsed else ()
+    if output.json_dict is not None and output.json_dict not in dumps:
+        return text_of(output.json_dict)
+    return None
 
 
 class _Lent:
