@@ -4,7 +4,7 @@ import pytest
 import redis
 
 import tracefield
-from tracefield import Conflict, Sync
+from tracefield import Conflict, NotFound, Sync
 from tracefield.transport.steps import Command
 
 
@@ -118,3 +118,36 @@ def test_a_repeated_query_never_shows_what_was_erased_since(client, mission):
     assert mission.field.query("alpha", "q", idempotency_key="k")[0].id == secret.id
     mission.field.erase(secret.id)
     assert secret.id not in [hit.id for hit in quiet.field.query("alpha", "q", idempotency_key="k")]
+
+
+def test_a_set_is_the_same_argument_in_whatever_order_it_iterates(mission):
+    class Backwards(set):
+        def __iter__(self):
+            return reversed([*super().__iter__()])
+
+    for key, write, values in (
+        ("texts", mission.field.inject_many, {"one", tracefield.Entry("two")}),
+        ("nodes", mission.medium.add_nodes, {"a", "b"}),
+        ("edges", mission.medium.add_edges, {("a", "b"), ("b", "c")}),
+    ):
+        assert write(values, idempotency_key=key) == write(Backwards(values), idempotency_key=key)
+    assert mission.seq == 5
+
+
+def test_a_repeated_renewal_gives_its_own_end_whatever_became_of_the_lease(mission):
+    claim = mission.claims.acquire("r", "a", ttl=60)
+    first = claim.renew(idempotency_key="k")
+    assert first == mission.claims.get("r").expires_at
+    for change in (lambda: claim.renew(ttl=600), claim.release):
+        change()
+        assert claim.renew(idempotency_key="k") == first
+
+
+def test_a_repeated_acquire_next_needs_no_node_to_be_near(mission):
+    mission.medium.add_edge("a", "b")
+    first = mission.claims.acquire_next("x", near="a", idempotency_key="k")
+    mission.medium.remove_node("a")
+    again = mission.claims.acquire_next("x", near="a", idempotency_key="k")
+    assert (again.resource, again.token) == (first.resource, first.token)
+    with pytest.raises(NotFound, match="no node 'a'"):
+        mission.claims.acquire_next("x", near="a", idempotency_key="new")

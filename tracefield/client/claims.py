@@ -11,7 +11,7 @@ from tracefield.client.topology import find_node
 from tracefield.core import checks, events, limits
 from tracefield.core.attention import choose_node
 from tracefield.core.claims import ClaimsState, expiry
-from tracefield.core.errors import ClaimLost
+from tracefield.core.errors import ClaimLost, NotFound
 from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import EvidencePayload, PayloadRef
 from tracefield.core.state import State
@@ -107,14 +107,21 @@ class Claims(Bound[Mode]):
             row = None if near is None else find_node(state.graph, near, handle.name)
             return choose_node(state, agent_id, handle.now(state), row)
 
+        def is_repeat(attempt: int) -> Steps[bool]:
+            return call.is_keyed and (yield from handle.has_made(call, attempt))
+
         yield from handle.wake()
         # Each lost race means that another agent won one, so this ends.
         for attempt in itertools.count():
-            node_id = yield from handle.view(choose)
-            if node_id is None and not (
-                call.is_keyed and (yield from handle.has_made(call, attempt))
-            ):
-                break
+            try:
+                node_id = yield from handle.view(choose)
+                if node_id is None and not (yield from is_repeat(attempt)):
+                    break
+            except NotFound:
+                # `near` may have been removed since this call was first made.
+                if not (yield from is_repeat(attempt)):
+                    raise
+                node_id = None
             event = events.Acquired(agent_id, node_id or "", ttl)
             if claim := (yield from self._contend(call, event, attempt)):
                 return claim
@@ -134,11 +141,16 @@ class Claims(Bound[Mode]):
         event = events.Renewed(*(yield from self._holder(resource, token, agent_id)), ttl)
         receipt = yield from self._as_holder(event, None, idempotency_key)
 
-        def lease_ttl(state: State) -> float:
+        def renewed_for(state: State) -> float:
+            """0 if the lease has ended, or has been renewed again."""
             lease = state.claims.leases.get(resource)
-            return lease.ttl_seconds if lease and lease.token == token else 0.0
+            if lease and lease.expires_at == expiry(receipt.at, lease.ttl_seconds):
+                return lease.ttl_seconds
+            return 0.0
 
-        return expiry(receipt.at, ttl or (yield from self._handle.view(lease_ttl))) / 1e6
+        ttl = ttl or (yield from self._handle.view(renewed_for))
+        ttl = ttl or (yield from self._handle.as_of(receipt.seq).view(renewed_for))
+        return expiry(receipt.at, ttl) / 1e6
 
     @operation
     def release(

@@ -98,7 +98,8 @@ def items(argument: str, values: object, most: int) -> list[Any]:
     listed = list(islice(values, most + 1))
     if len(listed) > most:
         raise LimitExceeded(f"{argument} has more than {most:,} items; split it over several calls")
-    return listed
+    # A set's order differs between processes, and a repeated call must be the same call.
+    return sorted(listed, key=repr) if isinstance(values, set | frozenset) else listed
 
 
 def text(argument: str, value: object) -> str:
