@@ -46,7 +46,7 @@ class Scripted(BaseLLM):
 def agent(request, mission):
     def make(role, *script, **options):
         llm = Scripted(model="scripted", script=list(script), native=request.param, seen=[])
-        equipped = tools(mission, role.strip())
+        equipped = tools(mission, role)
         return Agent(role=role, goal="g", backstory="b", llm=llm, tools=equipped, **options)
 
     return make
@@ -230,3 +230,8 @@ def test_a_structured_output_that_passes_unchanged_brings_its_delegated_work(
     task = task_for(lead, guardrail=lambda output: (True, output), **{form: Report})
     output = crew_for(mission, task, agent("scout", "it leaks")).kickoff()
     assert texts(mission) == ["it leaks", output.raw]
+
+
+def test_tools_and_outputs_share_one_name_for_a_role_from_yaml(mission, agent, injected):
+    run(mission, agent("Senior\n  scout\n", ("field_inject", {"text": "a note"}), "done"))
+    assert injected() == [("Senior scout", "a note"), ("Senior scout", "done")]

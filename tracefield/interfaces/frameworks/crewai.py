@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from tracefield.client.mission import Mission
 
 
+def _one_line(role: str) -> str:
+    """A role that comes from a YAML file ends in a line break. Other types are refused later."""
+    return " ".join(role.split()) if isinstance(role, str) else role
+
+
 def _never_cache(*_: object) -> bool:
     """Other agents change the mission, so the same call does not give the same result."""
     return False
@@ -30,7 +35,7 @@ class _Tool(BaseTool):  # type: ignore[misc, unused-ignore]
 
 def tools(mission: "Mission[Any]", agent_id: str, **options: Any) -> list[Any]:
     """Give the agent's role as `agent_id`. `options` are those of `mission.tools`."""
-    toolset = mission.tools(agent_id, **options)
+    toolset = mission.tools(_one_line(agent_id), **options)
     made = []
     for tool in toolset.declared.values():
         one = _Tool(
@@ -62,8 +67,7 @@ class Tracefield:
         self.share(output.agent, output.raw if rewritten is None else rewritten)
 
     def share(self, role: str, text: str) -> None:
-        # A role that comes from a YAML file ends in a line break.
-        self.outbox.share(" ".join(role.split()), text)
+        self.outbox.share(_one_line(role), text)
 
     def _is_stray(self, task: Any) -> bool:
         """CrewAI also calls the callback of the agent's latest crew, whoever's the task is."""
