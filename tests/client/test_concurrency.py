@@ -1,5 +1,6 @@
 import asyncio
 import multiprocessing
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -188,3 +189,31 @@ def test_ticks_that_nobody_reads_do_not_keep_async_calls_on_threads(
 
     asyncio.run(run())
     assert hops == []
+
+
+def test_an_async_call_reads_an_iterator_on_the_callers_thread(url, embedder, mission, tmp_path):
+    database = sqlite3.connect(":memory:")
+    (tmp_path / "note.txt").write_text("a note")
+
+    def row(*values):
+        return database.execute(f"select {','.join('?' * len(values))}", values)
+
+    def cell(value):
+        return (found for (found,) in row(value))
+
+    async def run():
+        async with tracefield.connect_async(url, embedder) as client:
+            opened = await client.open(mission.id)
+            field, medium, long = opened.field, opened.medium, "fact " * 10_000
+            await field.inject_many(cell("fact"), tags=["t"])
+            assert (await field.inject_files(cell(str(tmp_path)))).injected == 1
+            assert len(await field.query(long, tags=cell("t"))) == 1
+            assert "fact" in await field.brief(long, from_agents=cell("anonymous"))
+            await medium.add_nodes(cell("c"))
+            await medium.add_edges(row("a", "b"))
+            await medium.remove_edges(row("a", "b"))
+            await medium.remove_nodes(cell("b"))
+
+    asyncio.run(run())
+    database.close()
+    assert mission.medium.snapshot()["nodes"] == ["c", "a"]

@@ -72,6 +72,7 @@ class Field(Seeding[Mode]):
     ) -> Steps[list[Pattern]]:
         """Store many texts, one event each. If any is refused, none is stored."""
         defaults = injecting.checked_defaults(agent_id, strength, tags)
+        texts = checks.drawn("texts", texts, limits.TEXTS_PER_CALL)
 
         def checked() -> tuple[Call, list[injecting.Injection]]:
             injections = []
@@ -100,11 +101,14 @@ class Field(Seeding[Mode]):
 
         A hit must have all of `tags`, and if `from_agents` is given, one of them as a contributor.
         """
+        if not (quick := injecting.is_short(text)):
+            # Iterators are read here, on the caller's thread.
+            tags, from_agents = checks.names("tags", tags), checks.names("from_agents", from_agents)
         query = yield from work(
             lambda: querying.checked(
                 text, agent_id, top_k, tags, from_agents, include_archived, reinforce
             ),
-            quick=injecting.is_short(text),
+            quick=quick,
         )
         call = Call(query.agent_id, idempotency_key, "query", query)
         return (yield from querying.ask(self._handle, call, query))
@@ -126,6 +130,7 @@ class Field(Seeding[Mode]):
         It is a query: the hits that fit, and no others, are logged as shown and reinforced.
         """
         max_tokens = briefing.check_budget(max_tokens, briefing.FEWEST_BRIEF_TOKENS)
+        tags, from_agents = checks.names("tags", tags), checks.names("from_agents", from_agents)
         query = yield from work(
             lambda: querying.checked(
                 checks.text("question", question),

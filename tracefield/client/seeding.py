@@ -59,6 +59,7 @@ class Seeding(Bound[Mode]):
         Everything is read and checked first. `progress(done, total)` counts the new texts.
         """
         defaults = injecting.checked_defaults(agent_id, strength, tags)
+        paths = checks.drawn("paths", paths)
 
         def read() -> tuple[list[Injection], list[str]]:
             from tracefield.texts import read_texts

@@ -60,6 +60,7 @@ class Topology(Bound[Mode]):
     @operation
     def add_nodes(self, node_ids: Iterable[str], idempotency_key: str | None = None) -> Steps[None]:
         """Add nodes, all or none."""
+        node_ids = checks.drawn("node_ids", node_ids, limits.GRAPH_NODES)
         nodes = yield from work(lambda: _checked_nodes(node_ids))
         yield from self._add(GraphAdded(None, nodes, b""), idempotency_key)
 
@@ -71,6 +72,7 @@ class Topology(Bound[Mode]):
     @operation
     def add_edges(self, pairs: Pairs, idempotency_key: str | None = None) -> Steps[None]:
         """Join each pair of nodes, all or none."""
+        pairs = checks.drawn("pairs", pairs, limits.GRAPH_EDGES)
         yield from self._add((yield from work(lambda: _graph_of(pairs))), idempotency_key)
 
     @operation
@@ -107,6 +109,7 @@ class Topology(Bound[Mode]):
         self, node_ids: Iterable[str], idempotency_key: str | None = None
     ) -> Steps[None]:
         """Remove nodes, all or none."""
+        node_ids = checks.drawn("node_ids", node_ids, limits.GRAPH_NODES)
         nodes = yield from work(lambda: _checked_nodes(node_ids))
         yield from self._remove(nodes, [], idempotency_key)
 
@@ -118,6 +121,7 @@ class Topology(Bound[Mode]):
     @operation
     def remove_edges(self, pairs: Pairs, idempotency_key: str | None = None) -> Steps[None]:
         """Part each pair of nodes, all or none."""
+        pairs = checks.drawn("pairs", pairs, limits.GRAPH_EDGES)
         edges = yield from work(lambda: _checked_pairs(pairs))
         yield from self._remove([], edges, idempotency_key)
 

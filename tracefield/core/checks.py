@@ -6,7 +6,7 @@ import numbers
 import re
 import reprlib
 import unicodedata
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import islice
 from typing import Any
 
@@ -100,6 +100,12 @@ def items(argument: str, values: object, most: int) -> list[Any]:
         raise LimitExceeded(f"{argument} has more than {most:,} items; split it over several calls")
     # A set's order differs between processes, and a repeated call must be the same call.
     return sorted(listed, key=repr) if isinstance(values, set | frozenset) else listed
+
+
+def drawn(argument: str, values: Any, most: int = 2**53) -> Any:
+    """`values`, read now if it is an iterator: one such as a cursor may belong to this thread."""
+    is_iterator = isinstance(values, Iterable) and not isinstance(values, Collection)
+    return items(argument, values, most) if is_iterator else values
 
 
 def text(argument: str, value: object) -> str:
