@@ -4,7 +4,7 @@ import pytest
 import redis
 
 import tracefield
-from tracefield import Conflict, NotFound, Sync
+from tracefield import Conflict, MissionClosed, NotFound, Sync
 from tracefield.transport.steps import Command
 
 
@@ -151,3 +151,15 @@ def test_a_repeated_acquire_next_needs_no_node_to_be_near(mission):
     assert (again.resource, again.token) == (first.resource, first.token)
     with pytest.raises(NotFound, match="no node 'a'"):
         mission.claims.acquire_next("x", near="a", idempotency_key="new")
+
+
+def test_an_inject_many_that_is_stopped_says_how_many_texts_were_stored(url, embedder, mission):
+    def complete_afterwards(send):
+        reply = send()
+        mission.complete()
+        return reply
+
+    field = meddled_with(url, embedder, complete_afterwards).open(mission.id).field
+    with pytest.raises(MissionClosed, match=r"first 256 of 600 texts were stored.*is complete"):
+        field.inject_many(map(str, range(600)))
+    assert mission.field.measure().pattern_count == 1 + 256

@@ -70,7 +70,10 @@ class Field(Seeding[Mode]):
         tags: Iterable[str] = (),
         idempotency_key: str | None = None,
     ) -> Steps[list[Pattern]]:
-        """Store many texts, one event each. If any is refused, none is stored."""
+        """Store many texts, one event each. If any is invalid, none is stored.
+
+        They are appended in batches, and an error between two says how many texts were stored.
+        """
         defaults = injecting.checked_defaults(agent_id, strength, tags)
         texts = checks.drawn("texts", texts, limits.TEXTS_PER_CALL)
 

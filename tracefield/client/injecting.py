@@ -11,7 +11,7 @@ from tracefield.client.handles import Draft, LogHandle
 from tracefield.client.patterns import Entry, Pattern, find_pattern
 from tracefield.core import checks
 from tracefield.core.arrays import to_bytes
-from tracefield.core.errors import Conflict, InvalidInput, MissionClosed
+from tracefield.core.errors import Conflict, InvalidInput, MissionClosed, TracefieldError
 from tracefield.core.events import Injected, pattern_number
 from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import PatternPayload, content_of
@@ -113,9 +113,15 @@ def inject(
     yield from handle.catch_up()
     new = yield from handle.view(unstored, slow=len(injections) > _BATCH_TEXTS)
     payloads = yield from _embedded(handle, new)
-    patterns = []
-    for number, batch in enumerate(batches(injections)):
-        patterns += yield from _append(handle, call, 2 * number, batch, payloads)
+    patterns: list[Pattern] = []
+    try:
+        for number, batch in enumerate(batches(injections)):
+            patterns += yield from _append(handle, call, 2 * number, batch, payloads)
+    except TracefieldError as error:
+        if patterns:
+            stored = f"the first {len(patterns):,} of {len(injections):,} texts were stored"
+            error.args = (f"{stored}, and then: {error}",)
+        raise
     return patterns
 
 
