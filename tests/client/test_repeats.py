@@ -1,5 +1,7 @@
 """Each write lands once, however often it is sent."""
 
+import math
+
 import pytest
 import redis
 
@@ -163,3 +165,31 @@ def test_an_inject_many_that_is_stopped_says_how_many_texts_were_stored(url, emb
     with pytest.raises(MissionClosed, match=r"first 256 of 600 texts were stored.*is complete"):
         field.inject_many(map(str, range(600)))
     assert mission.field.measure().pattern_count == 1 + 256
+
+
+def test_a_tick_reports_its_own_levels_though_its_handle_has_folded_later_ones(
+    url, embedder, prepared
+):
+    prepared.medium.deposit("n", "a", 8)
+    later = [lambda: medium.tick(50)]
+
+    def tick_again(send):
+        reply = send()
+        if later:
+            later.pop()()
+        return reply
+
+    medium = meddled_with(url, embedder, tick_again).open(prepared.id).medium
+    report = medium.tick()
+    assert (report["time"], report["max_pheromone"]) == (1, pytest.approx(8 * math.exp(-0.01)))
+    assert medium.time == 51
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_tick_repeated_on_its_own_handle_gives_its_first_report(mission, in_memory):
+    medium = tracefield.Medium() if in_memory else mission.medium
+    medium.add_node("n")
+    medium.deposit("n", "a", 8)
+    first = medium.tick(idempotency_key="k")
+    medium.tick(50)
+    assert medium.tick(idempotency_key="k") == first

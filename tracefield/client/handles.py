@@ -4,16 +4,26 @@ The same classes serve a live mission, its past and a medium in memory. Only the
 """
 
 import abc
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tracefield.client.calls import KEY_BYTES, Call
 from tracefield.client.models import Models
 from tracefield.core import limits
 from tracefield.core.errors import LimitExceeded, MissionClosed, Unavailable
-from tracefield.core.events import AnyEvent, Queried, Record, Settings, decode_record, encode
+from tracefield.core.events import (
+    AnyEvent,
+    Queried,
+    Record,
+    Settings,
+    Ticked,
+    decode_record,
+    encode,
+)
+from tracefield.core.medium import MediumState
 from tracefield.core.payloads import Payload, PayloadRef, digest_of
 from tracefield.core.state import State
 from tracefield.log.replica import Replica
@@ -52,6 +62,10 @@ class Handle(abc.ABC):
         """Append the events together, once, and fold them."""
 
     @abc.abstractmethod
+    def tick(self, call: Call, event: Ticked, look: Callable[[MediumState], T]) -> Steps[T]:
+        """Append a tick, and look at the medium as it left it, whatever has been folded since."""
+
+    @abc.abstractmethod
     def payloads(self, refs: Sequence[PayloadRef]) -> Steps[list[Payload | None]]: ...
 
     def refresh(self) -> Steps[None]:
@@ -65,9 +79,6 @@ class Handle(abc.ABC):
     def has_made(self, call: Call, part: int = 0) -> Steps[bool]:
         """Whether the call's key has been used."""
         return ready(False)
-
-    def as_of(self, seq: int) -> "Handle":
-        return self
 
 
 class LogHandle(Handle):
@@ -95,6 +106,23 @@ class LogHandle(Handle):
         slow: bool = False,
     ) -> Steps[Receipt]:
         raise self._read_only()
+
+    def tick(self, call: Call, event: Ticked, look: Callable[[MediumState], T]) -> Steps[T]:
+        seen: list[T] = []
+
+        def watch(medium: MediumState) -> None:
+            seen.append(look(medium))
+
+        stamp, slow = call.stamp(), event.units > 1
+        yield from self.view(lambda state: state.tick_watchers.update({stamp: watch}))
+        receipt = yield from self.write(call, [(event, None)], Request(units=event.units))
+        # Reading the medium runs the changes that wait, and `watch` in its turn among them.
+        yield from after_writing(self.view(lambda state: state.medium.time, slow=slow), call)
+        if not seen:
+            # The tick was folded before this call, or passed over for a snapshot.
+            past = self.as_of(receipt.seq)
+            yield from after_writing(past.view(lambda state: watch(state.medium), slow=True), call)
+        return seen[0]
 
     def payloads(self, refs: Sequence[PayloadRef]) -> Steps[list[Payload | None]]:
         return fetch_payloads(self.source, refs)
@@ -192,9 +220,11 @@ class MemoryHandle(Handle):
 
     def __init__(self, settings: Settings) -> None:
         self._state = State(settings)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._payloads: dict[int, Payload] = {}
         self._calls: dict[bytes, Record] = {}
+        # What each tick with an idempotency key left, since there is no log to replay.
+        self._after_tick: dict[int, Any] = {}
 
     def view(self, look: Callable[[State], T], *, slow: bool = False) -> Steps[T]:
         with self._lock:
@@ -224,6 +254,14 @@ class MemoryHandle(Handle):
             if stamp:
                 self._calls[stamp[:KEY_BYTES]] = record
         return ready(Receipt(record.seq, 0, None))
+
+    def tick(self, call: Call, event: Ticked, look: Callable[[MediumState], T]) -> Steps[T]:
+        with self._lock:
+            receipt = yield from self.write(call, [(event, None)])
+            seen: T = self._after_tick.get(receipt.seq) or look(self._state.medium)
+            if call.is_keyed:
+                self._after_tick[receipt.seq] = copy.copy(seen)
+            return seen
 
     def payloads(self, refs: Sequence[PayloadRef]) -> Steps[list[Payload | None]]:
         return ready([self._payloads.get(seq) for seq, _ in refs])

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracefield.client import traces
 from tracefield.client.calls import ANONYMOUS, Call
-from tracefield.client.handles import LiveHandle, MemoryHandle, after_writing
+from tracefield.client.handles import LiveHandle, MemoryHandle
 from tracefield.client.topology import Topology, find_node
 from tracefield.client.traces import Trace
 from tracefield.core import checks, events, limits
@@ -134,22 +134,18 @@ class MissionMedium(Topology[Mode]):
     def tick(self, dt: float = 1.0, idempotency_key: str | None = None) -> Steps[TickReport]:
         """Let `dt` units of mission time pass, for the field as well as the medium."""
         event = events.Ticked(None, checks.number("dt", dt, 0, limits.TICK_UNITS), False)
-        call, request = Call(None, idempotency_key, event), Request(units=event.units)
-        receipt = yield from self._handle.write(call, [(event, None)], request)
-        handle = self._handle.as_of(receipt.seq) if receipt.original else self._handle
 
-        def report(state: State) -> TickReport:
-            medium = state.medium
+        def report(medium: MediumState) -> TickReport:
             count, length = medium.substeps(event.units)
             return TickReport(
-                time=state.time_at(receipt.seq),
+                time=medium.time,
                 total_pheromone=float(medium.pheromone.sum()),
                 max_pheromone=float(medium.pheromone.max(initial=0.0)),
                 distress_nodes=medium.count_distressed(),
                 diffused_dt=count * length,
             )
 
-        return (yield from after_writing(handle.view(report, slow=event.units > 1), call))
+        return self._handle.tick(Call(None, idempotency_key, event), event, report)
 
     @operation
     def sense(self, node_id: str, radius: int = 1) -> Steps[dict[str, float]]:

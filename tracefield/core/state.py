@@ -6,6 +6,7 @@ as refused, never raised.
 
 import bisect
 import hashlib
+import weakref
 from array import array
 from collections.abc import Callable
 from typing import Any
@@ -69,6 +70,8 @@ class State:
         # field never pays for the ticks of a large graph.
         self._deferred: list[_Change] = []
         self.deferred_steps = 0
+        # By a tick's `call`: who wants to see the levels as that tick leaves them. They only look.
+        self.tick_watchers = weakref.WeakValueDictionary[bytes, Callable[[MediumState], None]]()
         self._finished: tuple[int, int, Mask] = (-1, 0, np.zeros(0, np.bool_))
         self._configure(settings)
 
@@ -220,6 +223,8 @@ class State:
         self._tick_seqs.append(record.seq)
         self._tick_times.append(self.time)
         self._defer(MediumState.tick, event)
+        if self.tick_watchers and (watcher := self.tick_watchers.get(record.call)):
+            self._defer(watcher)
 
     def _acquire(self, event: events.Acquired, record: Record) -> Outcome:
         return self.claims.acquire(event, record.seq, self.at)
