@@ -38,7 +38,7 @@ OPERATIONS = {
     "field.inject": ({"text": "t"}, ["text"], ["agent_id", "key", "idempotency_key"], ["strength"]),
     "field.query": ({"text": "t"}, ["text"], ["agent_id", "tags", "from_agents"], ["top_k"]),
     "medium.deposit": (
-        {"node_id": "n"},
+        {"node_id": "n", "trace_type": "belief"},
         ["proposition", "pattern_signature"],
         ["node_id", "agent_id", "trace_type"],
         ["intensity", "deadline", "urgency_alpha", "urgency_beta", "confidence_stake"],
@@ -193,3 +193,11 @@ def test_a_table_is_not_taken_for_the_names_of_its_columns(unchanged):
     for call in (field.inject_many, medium.add_nodes, medium.add_edges):
         with pytest.raises(InvalidInput, match="not a DataFrame, which iterates over its columns"):
             call(DataFrame())
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"), [("proposition", "belief"), ("pattern_signature", "antibody")]
+)
+def test_a_traces_text_without_its_type_is_not_left_as_a_pheromone(unchanged, text, kind):
+    with pytest.raises(InvalidInput, match=f"{text} needs a trace_type.*{kind}"):
+        unchanged.medium.deposit("n", **{text: "retry"})

@@ -63,7 +63,7 @@ class MissionMedium(Topology[Mode]):
         node_id: str,
         agent_id: str = ANONYMOUS,
         intensity: float = 1.0,
-        trace_type: TraceType | str = TraceType.PHEROMONE,
+        trace_type: TraceType | str | None = None,
         *,
         deadline: float | None = None,
         urgency_alpha: float = 1.0,
@@ -73,7 +73,12 @@ class MissionMedium(Topology[Mode]):
         pattern_signature: str | None = None,
         idempotency_key: str | None = None,
     ) -> Steps[Trace]:
-        """Leave a trace on a node. One with a `deadline`, in mission time, grows as that nears."""
+        """Leave a trace on a node. One with a `deadline`, in mission time, grows as that nears.
+
+        Without a `trace_type` it is a pheromone, and takes no `proposition` or `pattern_signature`.
+        """
+        if trace_type is None:
+            trace_type = traces.default_type(proposition, pattern_signature)
         event = Deposited(
             checks.name("agent_id", agent_id),
             checks.name("node_id", node_id),

@@ -71,6 +71,15 @@ def signature_hash(pattern_signature: str) -> bytes:
     return hashlib.sha256(checks.text("pattern_signature", pattern_signature).encode()).digest()
 
 
+def default_type(proposition: object, pattern_signature: object) -> TraceType:
+    """A pheromone, unless a text suggests a type: `beliefs` and `check_antibody` would miss it."""
+    if proposition is not None:
+        raise InvalidInput('a proposition needs a trace_type; for a belief, give "belief"')
+    if pattern_signature is not None:
+        raise InvalidInput('a pattern_signature needs a trace_type; for a warning, give "antibody"')
+    return TraceType.PHEROMONE
+
+
 def check_trace_type(value: object) -> TraceType:
     if isinstance(value, str) and (found := TraceType.__members__.get(value.upper())):
         return found
