@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -272,3 +273,18 @@ def test_no_call_leaves_other_readers_more_to_fold_than_a_few_passes_over_the_gr
     medium.tick(dt)
     passes = state.settings.medium.max_substeps + 1
     assert 0 < state.medium.work - work <= passes * (state.graph.size + 5_000)
+
+
+def test_the_text_of_a_trace_that_has_faded_is_freed():
+    medium = Medium(decay_rate=1)
+    medium.add_node("a")
+    tracemalloc.start()
+    try:
+        for key in map(str, range(20)):
+            medium.deposit("a", "x", 1, "belief", proposition=key * 10**6, idempotency_key=key)
+        medium.tick(100)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert medium.beliefs("a") == []
+    assert held < 10**6

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import msgspec
+
 from tracefield.client.calls import KEY_BYTES, Call
 from tracefield.client.models import Models
 from tracefield.core import limits
@@ -24,7 +26,7 @@ from tracefield.core.events import (
     encode,
 )
 from tracefield.core.medium import MediumState
-from tracefield.core.payloads import Payload, PayloadRef, digest_of
+from tracefield.core.payloads import Payload, PayloadRef, TracePayload, digest_of
 from tracefield.core.state import State
 from tracefield.log.replica import Replica
 from tracefield.log.source import Page, Source, fetch_payloads
@@ -221,7 +223,6 @@ class MemoryHandle(Handle):
     def __init__(self, settings: Settings) -> None:
         self._state = State(settings)
         self._lock = threading.RLock()
-        self._payloads: dict[int, Payload] = {}
         self._calls: dict[bytes, Record] = {}
         # What each tick with an idempotency key left, since there is no log to replay.
         self._after_tick: dict[int, Any] = {}
@@ -246,13 +247,14 @@ class MemoryHandle(Handle):
                 if original.call != stamp:
                     raise call.reused(original.seq)
                 return ready(Receipt(original.seq, 0, original))
-            digest = None if payload is None else b"in memory"
+            # The payload stands in for its own digest, so that it is freed with its trace.
+            digest = None if payload is None else encode(payload)
             record = Record(self._state.seq + 1, 0, event, stamp, 0, b"", digest)
             self._state.apply(record)
-            if payload is not None:
-                self._payloads[record.seq] = payload
             if stamp:
-                self._calls[stamp[:KEY_BYTES]] = record
+                self._calls[stamp[:KEY_BYTES]] = msgspec.structs.replace(
+                    record, payload_digest=None
+                )
         return ready(Receipt(record.seq, 0, None))
 
     def tick(self, call: Call, event: Ticked, look: Callable[[MediumState], T]) -> Steps[T]:
@@ -264,7 +266,7 @@ class MemoryHandle(Handle):
             return seen
 
     def payloads(self, refs: Sequence[PayloadRef]) -> Steps[list[Payload | None]]:
-        return ready([self._payloads.get(seq) for seq, _ in refs])
+        return ready([msgspec.msgpack.decode(raw, type=TracePayload) for _, raw in refs])
 
     def has_made(self, call: Call, part: int = 0) -> Steps[bool]:
         return ready(call.stamp(part)[:KEY_BYTES] in self._calls)
