@@ -201,3 +201,10 @@ def test_a_table_is_not_taken_for_the_names_of_its_columns(unchanged):
 def test_a_traces_text_without_its_type_is_not_left_as_a_pheromone(unchanged, text, kind):
     with pytest.raises(InvalidInput, match=f"{text} needs a trace_type.*{kind}"):
         unchanged.medium.deposit("n", **{text: "retry"})
+
+
+def test_a_pattern_given_for_its_id_is_told_what_to_give(mission):
+    old = mission.field.inject("old")
+    for stale in (old, [old], mission.field.query("old")):
+        with pytest.raises(InvalidInput, match=r"supersedes takes ids, not a \w+; give its \.id"):
+            mission.field.inject("new", supersedes=stale)

@@ -125,7 +125,12 @@ def hit_for(field: FieldState, score: Score, content: Content) -> Hit:
 
 
 def pattern_ids(argument: str, value: str | Iterable[str] | None) -> list[str]:
-    return [] if value is None else checks.names(argument, value)
+    if value is None:
+        return []
+    for one in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(one, Pattern | StoredPattern):
+            raise InvalidInput(f"{argument} takes ids, not a {type(one).__name__}; give its .id")
+    return checks.names(argument, value)
 
 
 def find_pattern(field: FieldState, id: object, where: str) -> int:
