@@ -28,6 +28,16 @@ def test_an_expired_holder_may_go_on_until_someone_else_acquires(mission):
             act()
 
 
+def test_a_stale_release_does_nothing_once_the_resource_is_free_again(mission):
+    slow = mission.claims.acquire("report", "a", ttl=BRIEF)
+    mission.claims.acquire("report", "b").release()
+    slow.release()
+    assert mission.claims.get("report") is None
+    for act in (slow.renew, slow.finish):
+        with pytest.raises(ClaimLost, match="nobody holds it"):
+            act()
+
+
 def test_renewing_keeps_others_out(mission):
     claim = mission.claims.acquire("report", "a", ttl=BRIEF)
     assert claim.renew(ttl=600) == claim.expires_at == mission.claims.get("report").expires_at
