@@ -95,6 +95,23 @@ def test_a_closed_client_says_so(url, embedder):
         mission.field.measure()
 
 
+def test_a_context_that_was_deleted_and_started_again_elsewhere_is_the_new_mission(client):
+    port = client.shared_context()
+    port.inject(port.create_context("first", "c"), "fact")
+
+    def start_again():
+        client.delete("c")
+        return client.start("again", "c")
+
+    mission = start_again()
+    assert mission.field.get(port.inject("c", "fact", tags=iter("t")).id).tags == ("t",)
+    start_again().field.inject("again", "b", key="k")
+    assert [hit.agent_id for hit in port.query("c", "again", from_agents=iter("b"))] == ["b"]
+    start_again()
+    port.destroy_context("c")
+    assert client.info("c").status == "complete"
+
+
 def test_a_task_injects_what_it_returns_whether_sync_or_async(mission):
     @mission.task(agent_id="researcher", tags=["result"])
     def research(answer):

@@ -1,6 +1,6 @@
 """The four calls that an orchestrator needs of a shared memory, so that it can swap one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 from tracefield.client.calls import ANONYMOUS
@@ -70,9 +70,13 @@ class SharedContext(Bound[Mode]):
         **options: Any,
     ) -> Steps[Pattern]:
         """Store a finding."""
-        field = (yield from self._mission(context_id)).field
-        steps = Field.inject.steps(field, text, agent_id, key, strength, tags, **options)
-        return (yield from self._unless_deleted(context_id, steps))
+        arguments, options = (
+            (text, agent_id, key, strength, checks.drawn("tags", tags)),
+            _drawn(options),
+        )
+        return self._on(
+            context_id, lambda mission: Field.inject.steps(mission.field, *arguments, **options)
+        )
 
     @operation
     def query(
@@ -85,27 +89,29 @@ class SharedContext(Bound[Mode]):
         **options: Any,
     ) -> Steps[Hits]:
         """The findings that resonate most with `text`."""
-        field = (yield from self._mission(context_id)).field
-        steps = Field.query.steps(field, text, agent_id, top_k, **options)
-        return (yield from self._unless_deleted(context_id, steps))
+        options = _drawn(options)
+        return self._on(
+            context_id,
+            lambda mission: Field.query.steps(mission.field, text, agent_id, top_k, **options),
+        )
 
     @operation
     def destroy_context(self, context_id: str, purge: bool = False) -> Steps[None]:
         """Complete the mission: its vector set goes, and its log stays for audit."""
-        mission = yield from self._mission(context_id)
+        yield from self._on(context_id, lambda mission: Mission.complete.steps(mission, purge))
         self._missions.pop(context_id, None)
-        yield from Mission.complete.steps(mission, purge)
 
-    def _mission(self, id: str) -> Steps[Mission[Any]]:
-        if mission := self._missions.get(checks.mission_id(id)):
-            return mission
+    def _on(self, id: str, act: Callable[[Mission[Any]], Steps[T]]) -> Steps[T]:
+        """Act on the mission that has this id now. A kept handle's may have been deleted."""
+        if kept := self._missions.get(checks.mission_id(id)):
+            try:
+                return (yield from act(kept))
+            except NotFound:
+                self._missions.pop(id, None)
         opened = yield from type(self._client).open.steps(self._client, id, self.backend)
-        return self._missions.setdefault(id, opened)
+        return (yield from act(self._missions.setdefault(id, opened)))
 
-    def _unless_deleted(self, id: str, steps: Steps[T]) -> Steps[T]:
-        """A deleted mission's handle is let go, since its id may be used again."""
-        try:
-            return (yield from steps)
-        except NotFound:
-            self._missions.pop(id, None)
-            raise
+
+def _drawn(options: dict[str, Any]) -> dict[str, Any]:
+    """With iterators made lists, so that a second attempt gets the same arguments."""
+    return {name: checks.drawn(name, value) for name, value in options.items()}
