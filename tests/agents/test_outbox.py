@@ -69,6 +69,15 @@ def test_a_refused_output_is_kept_but_not_sent_again(mission, caplog):
     assert (outbox.deliver(), kept(outbox)) == (0, ["late"])
 
 
+def test_the_output_for_a_deleted_mission_is_not_promised_to_the_next_hook(client, mission, caplog):
+    outbox = Outbox(mission)
+    client.delete("m")
+    outbox.share("a", "late")
+    assert kept(outbox) == ["late"]
+    assert "only if Redis is restored from a backup" in caplog.text
+    assert "next hook" not in caplog.text
+
+
 def test_a_new_mission_with_the_same_id_gets_nothing_of_the_old(server, client, mission):
     server.kill()
     Outbox(mission).share("a", "secret")

@@ -138,6 +138,8 @@ class Outbox:
             vars(failure)["result"] = output["text"]
             raise failure from error
         fate = "the next hook that reaches Redis sends it" if may_pass else "it is not sent again"
+        if isinstance(cause, NotFound):
+            fate = "it is sent only if Redis is restored from a backup, so otherwise delete it"
         # Less the remedy of an idempotency key, which this class applies itself.
         reason = cause.__cause__ if getattr(cause, "idempotency_key", None) else cause
         logger.warning("%s: %s. It is kept in %s; %s.", what, reason, path, fate)
