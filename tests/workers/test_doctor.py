@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import tracefield
 from tests.support.clusters import RedisCluster, server_without_vector_sets
@@ -62,3 +64,15 @@ def test_the_command_fails_without_redis_or_the_model_and_hides_the_password(
         ("model", "failed"),
     ]
     assert "hunter2" not in printed
+
+
+def test_the_manuals_auditor_can_run_it(embedder):
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    (rules,) = re.findall(r"`(%R~tracefield:.*)`", manual)
+    with RedisServer(**SAFE) as server, tracefield.connect(server.url, embedder) as client:
+        server.redis().execute_command("ACL", "SETUSER", "auditor", "on", ">pw", *rules.split())
+        client.start("the goal", id="m")
+        with running_worker(server.url):
+            client.projection("m").wait()
+            found = problems(f"unix://auditor:pw@{server.socket}")
+    assert set(found) == {("persistence", "warning")}

@@ -17,11 +17,14 @@ from tracefield.transport.steps import Steps
 LEASE_SECONDS = 3.0
 RENEWAL_SECONDS = 0.5
 _LEASES = Script(Path(__file__).with_name("leases.lua"), flags="allow-oom")
+# The same, for a login that may only read.
+_LOOK = Script(Path(__file__).with_name("leases.lua"), flags="no-writes")
 
 
 def live_workers(server: Server, renewing: str = "") -> Steps[tuple[str, ...]]:
     """The workers whose leases hold, once the lease of `renewing`, if given, is renewed."""
-    names = yield from server.run(_LEASES, [WORKERS], renewing, round(LEASE_SECONDS * 1000))
+    script = _LEASES if renewing else _LOOK
+    names = yield from server.run(script, [WORKERS], renewing, round(LEASE_SECONDS * 1000))
     return tuple(sorted(name.decode() for name in names))
 
 
