@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from redis import exceptions
 
@@ -207,6 +208,7 @@ class Server:
 
     def _link_to(self, url: str) -> Link:
         try:
+            _check_login(url)
             link = Link(url, self._client_name)
             link.connection()
         except (ValueError, TypeError, exceptions.RedisError):
@@ -228,7 +230,17 @@ def _parse_info(reply: bytes) -> dict[str, str]:
     return {name: value for name, colon, value in pairs if colon}
 
 
+def _check_login(url: str) -> None:
+    """A /, ? or # ends a password early. Its rest would be connected to, and shown in errors."""
+    parts = urlsplit(url)
+    # A socket's path and an option's value may have an @ of their own.
+    end = "@/" if parts.scheme == "unix" else "@"
+    options = re.sub(r"=[^&]*", "", parts.query)
+    if parts.netloc and any(end in rest for rest in (parts.path, options, parts.fragment)):
+        raise ValueError("the login ends past the start of the address")
+
+
 def _without_secrets(url: str) -> str:
     """A URL less its login and options, even one too malformed to parse."""
-    url = re.sub(r"[?&]password=.*", "", url, flags=re.DOTALL)
+    url = re.sub(r"[?&]\w*password=.*", "", url, flags=re.DOTALL)
     return re.sub(r"^(\w+://)?.*@", r"\1", url, flags=re.DOTALL).partition("?")[0]
