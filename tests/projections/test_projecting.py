@@ -165,3 +165,15 @@ def test_pages_go_when_the_graph_shrinks(client, mission, raw, left):
     mission.medium.add_nodes(f"new{n}" for n in range(600))
     run(projector.catch_up())
     assert_shows_the_fold(client.projection("m"), mission)
+
+
+def test_a_rebuild_that_a_full_server_refuses_leaves_the_projections(client, mission, raw):
+    project(client, "m")
+    stored = stored_projections(raw, "m")
+    raw.config_set("maxmemory", 1)
+    try:
+        with pytest.raises(ServerError, match="out of memory"):
+            client.rebuild("m")
+    finally:
+        raw.config_set("maxmemory", 0)
+    assert stored_projections(raw, "m") == stored

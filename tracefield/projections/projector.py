@@ -15,7 +15,7 @@ from tracefield.projections.activity import ActivityWriter
 from tracefield.projections.claims import ClaimsWriter
 from tracefield.projections.field import FieldWriter
 from tracefield.projections.medium import MediumWriter
-from tracefield.projections.store import NAMES, Batch, Writer, commit, read_progress
+from tracefield.projections.store import NAMES, Batch, Writer, commit, read_progress, restart
 from tracefield.projections.vectors import VectorWriter, has_vector_sets
 from tracefield.transport.steps import Steps
 
@@ -60,7 +60,7 @@ class Projector:
 
     def rebuild(self) -> Steps[int]:
         """Make every projection again from the log's first event."""
-        yield from self.stream.server.call(b"UNLINK", self.stream.keys.checkpoints)
+        yield from restart(self.stream)
         return (yield from self.catch_up())
 
     def check(self) -> Steps[bool]:

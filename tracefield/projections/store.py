@@ -19,6 +19,7 @@ NAMES = ("field", "vectors", "medium", "claims", "activity")
 _COMMIT = Script(
     LOG_SCRIPTS / "page.lua", LOG_SCRIPTS / "vectors.lua", SCRIPTS / "commit.lua", finds_keys=True
 )
+_RESTART = Script(SCRIPTS / "restart.lua")
 _VIEW = Script(SCRIPTS / "view.lua", flags="no-writes", finds_keys=True)
 # Lua can pass a command only a few thousand words. Even, so that no pair is cut.
 WORDS_PER_COMMAND = 1000
@@ -111,6 +112,12 @@ def commit(
     if status not in (b"ok", b"overtaken"):
         raise stream.refusal(status)
     return bool(status == b"ok")
+
+
+def restart(stream: Stream, *names: str) -> Steps[None]:
+    """Take the checkpoints of these projections, or of all, back to 0."""
+    keys = stream.keys.meta, stream.keys.checkpoints
+    yield from stream.server.run(_RESTART, keys, stream.incarnation, *names)
 
 
 def read(stream: Stream, *reads: Sequence[object]) -> Steps[list[Any]]:
