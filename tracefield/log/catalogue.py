@@ -21,6 +21,9 @@ from tracefield.transport.steps import Steps
 N = TypeVar("N", int, float)
 
 _DELETE = Script(SCRIPTS / "delete.lua", flags="allow-oom", finds_keys=True)
+_RELIST = Script(
+    SCRIPTS / "derived.lua", SCRIPTS / "relist.lua", flags="allow-oom", finds_keys=True
+)
 _FIELDS = (
     *("incarnation", "format", "embedder", "dim", "embedder_by_name"),
     *("seq", "time", "created_at", "at", "closed"),
@@ -119,8 +122,18 @@ def find_to_delete(server: Server, mission_id: str) -> Steps[Stream]:
     return Stream(server, mission_id, "")
 
 
+def relist(stream: Stream) -> Steps[None]:
+    """If the set that names the projections' keys has been deleted, find them by a scan."""
+    cursor = b"0"
+    while cursor:
+        cursor = yield from stream.server.run(
+            _RELIST, [stream.keys.meta], stream.incarnation, cursor
+        )
+
+
 def delete(stream: Stream) -> Steps[None]:
     server = stream.server
+    yield from relist(stream)
     yield from server.run(_DELETE, stream.keys.to_delete, stream.incarnation)
     yield from server.call(b"SREM", CATALOGUE, stream.mission_id)
     if (yield from read_meta(server, stream.mission_id)):

@@ -72,6 +72,7 @@ def refuse_if_taken(stream: Stream) -> Steps[None]:
 def delete_if_current(stream: Stream, seq: int) -> Steps[bool]:
     """Delete the mission, unless it has an event after `seq`."""
     owned = stream.keys.to_delete
+    yield from catalogue.relist(stream)
     if (yield from stream.server.run(_DELETE_IF_CURRENT, owned, stream.incarnation, seq)):
         return False
     yield from catalogue.delete(stream)

@@ -8,6 +8,7 @@ import dataclasses
 
 from tracefield.core.events import Record, decode_record
 from tracefield.core.state import State
+from tracefield.log.catalogue import relist
 from tracefield.log.replica import Replica
 from tracefield.log.source import missing_event
 from tracefield.log.stream import Stream
@@ -66,6 +67,9 @@ class Projector:
     def check(self) -> Steps[bool]:
         """Read the checkpoints, which others may have moved. Returns whether there is work."""
         progress = yield from read_progress(self.stream)
+        if progress.incomplete:
+            yield from relist(self.stream)
+            yield from restart(self.stream, *progress.incomplete)
         for name, seq in progress.checkpoints.items():
             if seq != self._checkpoints[name]:
                 self._writers.pop(name, None)

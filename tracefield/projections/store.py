@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from tracefield.core.errors import DamagedLog
 from tracefield.core.events import Record, encode
 from tracefield.core.state import State
 from tracefield.log.stream import SCRIPTS as LOG_SCRIPTS
@@ -17,10 +18,14 @@ from tracefield.transport.steps import Argument, Steps, ready
 SCRIPTS = Path(__file__).with_name("scripts")
 NAMES = ("field", "vectors", "medium", "claims", "activity")
 _COMMIT = Script(
-    LOG_SCRIPTS / "page.lua", LOG_SCRIPTS / "vectors.lua", SCRIPTS / "commit.lua", finds_keys=True
+    *(LOG_SCRIPTS / name for name in ("page.lua", "vectors.lua", "derived.lua")),
+    SCRIPTS / "commit.lua",
+    finds_keys=True,
 )
 _RESTART = Script(SCRIPTS / "restart.lua")
-_VIEW = Script(SCRIPTS / "view.lua", flags="no-writes", finds_keys=True)
+_VIEW = Script(
+    LOG_SCRIPTS / "derived.lua", SCRIPTS / "view.lua", flags="no-writes", finds_keys=True
+)
 # Lua can pass a command only a few thousand words. Even, so that no pair is cut.
 WORDS_PER_COMMAND = 1000
 
@@ -84,6 +89,8 @@ class StateWriter(Writer):
 class Progress:
     last_seq: int  # Of the log.
     checkpoints: dict[str, int]
+    # The projections that have lost a key. Their checkpoints count as 0.
+    incomplete: frozenset[str]
 
     @property
     def seq(self) -> int:
@@ -122,21 +129,31 @@ def restart(stream: Stream, *names: str) -> Steps[None]:
 
 def read(stream: Stream, *reads: Sequence[object]) -> Steps[list[Any]]:
     """Redis's clock in microseconds, then the reply to each read. See `view.lua`."""
-    replies: list[Any] | None = yield from stream.server.run(
+    replies: list[Any] | bytes | None = yield from stream.server.run(
         _VIEW, [stream.keys.meta], stream.incarnation, encode(reads)
     )
     if replies is None:
         raise stream.refusal(b"gone")
+    if isinstance(replies, bytes):
+        raise DamagedLog(
+            f"the projections of mission {stream.mission_id!r} lack the key {replies.decode()}, "
+            f"which has been deleted; run `tracefield worker --rebuild {stream.mission_id}` to "
+            "make them again from the log"
+        )
     return replies
 
 
 def read_progress(stream: Stream) -> Steps[Progress]:
     keys = stream.keys
-    _, last_seq, checkpoints = yield from read(
-        stream, ("HGET", keys.meta, "seq"), ("HMGET", keys.checkpoints, *NAMES)
+    _, last_seq, checkpoints, lost = yield from read(
+        stream, ("HGET", keys.meta, "seq"), ("HMGET", keys.checkpoints, *NAMES), ("LOST",)
     )
-    seqs = [int(seq or 0) for seq in checkpoints]
-    return Progress(int(last_seq), dict(zip(NAMES, seqs, strict=True)))
+    incomplete = frozenset(name.decode() for name in lost)
+    seqs = {
+        name: 0 if name in incomplete else int(seq or 0)
+        for name, seq in zip(NAMES, checkpoints, strict=True)
+    }
+    return Progress(int(last_seq), seqs, incomplete)
 
 
 def fields_of(reply: list[bytes]) -> dict[str, str]:

@@ -4,8 +4,8 @@
 -- ARGV[3]: an element that the vector set must have, or ''. Then each command's length and words.
 -- Replies {'ok'}, {'overtaken'}, {'gone'} or {'diverged'}.
 
-local CHECKPOINTS, DERIVED, PREFIX = KEYS[4], KEYS[5], string.match(META, '.*}:')
-local moves = cmsgpack.unpack(ARGV[2])
+local moves, written = cmsgpack.unpack(ARGV[2]), {}
+for position = 6, #KEYS do written[position - 5] = KEYS[position] end
 
 local meta = redis.call('HMGET', META, 'incarnation', 'seq', 'at', 'closed')
 if meta[1] ~= request.incarnation then return {'gone'} end
@@ -14,15 +14,27 @@ for _, move in ipairs(moves) do
   if tonumber(redis.call('HGET', CHECKPOINTS, move[1]) or 0) ~= move[2] then return {'overtaken'} end
 end
 
+-- Writing to a lost key would leave a part of it that passes for the whole.
+if is_derived_lost() then return {'overtaken'} end
+for _, key in ipairs(lost_among(written)) do
+  local projection = projection_of(key)
+  if tonumber(redis.call('HGET', CHECKPOINTS, projection) or 0) > 0 then
+    redis.call('HDEL', CHECKPOINTS, projection)
+    return {'overtaken'}
+  end
+end
+
 -- A rebuild can come back to the same checkpoint with fewer of a long text's passages.
 if ARGV[3] ~= '' and not meta[4] and not redis.call('VEMB', PREFIX .. 'vectors:set', ARGV[3]) then
   return {'overtaken'}
 end
 
 local function clear(projection)
-  local prefix = PREFIX .. projection .. ':'
   for _, key in ipairs(redis.call('SMEMBERS', DERIVED)) do
-    if string.sub(key, 1, #prefix) == prefix then redis.call('UNLINK', key) end
+    if projection_of(key) == projection then
+      redis.call('UNLINK', key)
+      redis.call('SREM', DERIVED, key)
+    end
   end
 end
 
@@ -48,7 +60,6 @@ while position <= #ARGV do
     forget_vectors(key, ARGV[last])
   elseif command == 'DROP' then
     redis.call('UNLINK', key)
-    redis.call('SREM', DERIVED, key)
   -- A vector that was erased, or whose set was destroyed, since the worker read it stays gone.
   elseif command ~= 'VADD' or (
     not meta[4] and redis.call('HEXISTS', PAYLOADS, string.match(ARGV[position + 5], '%d+')) == 1
@@ -57,5 +68,6 @@ while position <= #ARGV do
   end
   position = last + 1
 end
+for _, key in ipairs(missing_among(written)) do redis.call('SREM', DERIVED, key) end
 redis.call('HSET', CHECKPOINTS, unpack(reached))
 return {'ok'}
