@@ -21,6 +21,7 @@ from tracefield.client.projection import Projection, reader_of
 from tracefield.core import checks, events, limits
 from tracefield.core.config import FieldConfig, MediumConfig
 from tracefield.core.errors import DamagedLog, InvalidInput, NotFound
+from tracefield.core.forks import fork_guard
 from tracefield.core.state import check_format
 from tracefield.embedding import Embedder, encoder_for
 from tracefield.log import catalogue
@@ -129,7 +130,8 @@ class BaseClient(Importing[Mode]):
     @operation
     def rebuild(self, id: str) -> Steps[int]:
         """Make a mission's projections again from its log, here. Returns the event reached."""
-        from tracefield.projections.projector import Projector
+        with fork_guard:
+            from tracefield.projections.projector import Projector
 
         stream, _ = yield from catalogue.find(self._server, id)
         return (yield from Projector(stream).rebuild())

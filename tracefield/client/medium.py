@@ -19,6 +19,7 @@ from tracefield.core.attention import hottest
 from tracefield.core.config import FieldConfig, MediumConfig, changed
 from tracefield.core.errors import InvalidInput, NotFound, ServerError
 from tracefield.core.events import Deposited, Settings, TraceType
+from tracefield.core.forks import fork_guard
 from tracefield.core.medium import MediumState
 from tracefield.core.outcome import Outcome
 from tracefield.core.payloads import TracePayload
@@ -273,7 +274,8 @@ class MissionMedium(Topology[Mode]):
         snapshot = yield from MissionMedium.snapshot.steps(self)
 
         def write() -> None:
-            from tracefield.graphs import write_graph
+            with fork_guard:
+                from tracefield.graphs import write_graph
 
             write_graph(snapshot, path, format)
 

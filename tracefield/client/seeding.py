@@ -19,6 +19,7 @@ from tracefield.core import checks
 from tracefield.core.errors import InvalidInput
 from tracefield.core.events import Injected, pattern_number
 from tracefield.core.field import GOAL_ROW
+from tracefield.core.forks import fork_guard
 from tracefield.core.payloads import PatternPayload, PayloadRef
 from tracefield.core.state import State
 from tracefield.transport.modes import Bound, Mode, operation
@@ -62,7 +63,8 @@ class Seeding(Bound[Mode]):
         paths = checks.drawn("paths", paths)
 
         def read() -> tuple[list[Injection], list[str]]:
-            from tracefield.texts import read_texts
+            with fork_guard:
+                from tracefield.texts import read_texts
 
             texts, injections = read_texts(paths, encoding=encoding), []
             for text in texts:

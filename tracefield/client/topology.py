@@ -13,6 +13,7 @@ from tracefield.core import checks, limits
 from tracefield.core.arrays import to_bytes
 from tracefield.core.errors import InvalidInput, LimitExceeded, NotFound
 from tracefield.core.events import GraphAdded, GraphRemoved
+from tracefield.core.forks import fork_guard
 from tracefield.core.graph import Graph
 from tracefield.core.nearest import suggestion
 from tracefield.core.state import State
@@ -85,7 +86,8 @@ class Topology(Bound[Mode]):
         """
 
         def read() -> tuple["ImportedGraph", GraphAdded]:
-            from tracefield.graphs import read_graph
+            with fork_guard:
+                from tracefield.graphs import read_graph
 
             graph = read_graph(source, **options)
             return graph, GraphAdded(None, graph.nodes, to_bytes(graph.edges))

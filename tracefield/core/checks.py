@@ -12,6 +12,7 @@ from typing import Any
 
 from tracefield.core import limits
 from tracefield.core.errors import InvalidInput, LimitExceeded
+from tracefield.core.forks import fork_guard
 
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MISSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]*")
@@ -133,7 +134,8 @@ def text(argument: str, value: object) -> str:
 
 @functools.cache
 def _too_many_marks() -> Any:
-    import regex
+    with fork_guard:
+        import regex
 
     return regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{limits.MARKS_IN_A_ROW + 1}}}")
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tracefield.core.arrays import Floats
+from tracefield.core.forks import fork_guard
 from tracefield.core.graph import Adjacency
 
 BAND = 2**15
@@ -17,7 +18,8 @@ BAND = 2**15
 
 class Diffusion:
     def __init__(self, adjacency: Adjacency) -> None:
-        from scipy.sparse import coo_array
+        with fork_guard:
+            from scipy.sparse import coo_array
 
         self.adjacency = adjacency
         self._retention: Floats = np.zeros(0)

@@ -1,7 +1,6 @@
 """The medium's graph: undirected, unweighted, with string ids, in compressed sparse rows."""
 
 from array import array
-from functools import cached_property
 from itertools import count, islice
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from tracefield.core.arrays import Mask, Rows, from_bytes, to_bytes
 from tracefield.core.events import Packed
+from tracefield.core.forks import fork_guard
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -33,6 +33,7 @@ class Adjacency:
         self.neighbours = neighbours.astype(np.int32, copy=False)
         self.degrees = np.diff(self.starts)
         self.max_degree = int(self.degrees.max(initial=0))
+        self._matrix: csr_array[np.float64, tuple[int, int]] | None = None
 
     @classmethod
     def from_keys(cls, keys: Rows, node_count: int) -> "Adjacency":
@@ -45,12 +46,15 @@ class Adjacency:
         """Each directed edge as one number, in rising order."""
         return self.sources() << 32 | self.neighbours
 
-    @cached_property
     def matrix(self) -> "csr_array[np.float64, tuple[int, int]]":
-        from scipy.sparse import csr_array
+        # Not a cached_property: in Python 3.11 that holds a lock, which a fork could inherit.
+        if self._matrix is None:
+            with fork_guard:
+                from scipy.sparse import csr_array
 
-        shape = (len(self.degrees), len(self.degrees))
-        return csr_array((np.ones(len(self.neighbours)), self.neighbours, self.starts), shape)
+            ones, count = np.ones(len(self.neighbours)), len(self.degrees)
+            self._matrix = csr_array((ones, self.neighbours, self.starts), (count, count))
+        return self._matrix
 
 
 def _keys(pairs: Rows) -> Rows:
@@ -180,8 +184,9 @@ class Graph:
         return np.array(self._loose, np.int32).reshape(-1, 2)
 
     def _search_widely(self, row: int, radius: int) -> list[int]:
-        from scipy.sparse.csgraph import dijkstra
+        with fork_guard:
+            from scipy.sparse.csgraph import dijkstra
 
-        distances = dijkstra(self.adjacency().matrix, indices=[row], limit=radius)
+        distances = dijkstra(self.adjacency().matrix(), indices=[row], limit=radius)
         rows: list[int] = np.flatnonzero(np.isfinite(distances[0])).tolist()
         return rows

@@ -6,7 +6,6 @@ tie exactly and a replay finds the same scores.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -90,7 +89,7 @@ class Ranker:
             self.roots = self.roots * matching
             self.held_back = self.held_back & matching
 
-    @cached_property
+    @property
     def eligible(self) -> Mask:
         """The patterns that may be hits."""
         return self.roots > 0

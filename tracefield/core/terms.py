@@ -12,6 +12,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from tracefield.core.forks import fork_guard
+
 T = TypeVar("T")
 
 TERM_BYTES = 8
@@ -49,7 +51,8 @@ def _words(folded: str) -> Iterator[str]:
 
 @functools.cache
 def _runs() -> Any:
-    import regex
+    with fork_guard:
+        import regex
 
     word = r"[\p{L}\p{M}\p{N}]"
     # The last two are marks that lengthen a kana; Unicode gives them to no single script.
@@ -59,7 +62,8 @@ def _runs() -> Any:
 
 @functools.cache
 def _stemmer() -> Any:
-    import Stemmer
+    with fork_guard:
+        import Stemmer
 
     return Stemmer.Stemmer("english", maxCacheSize=0)
 

@@ -4,15 +4,27 @@ The copy is only for narrowing a search. It comes with a proven bound on its err
 could be a hit is scored again from the float32 vectors.
 """
 
+import functools
+from types import ModuleType
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tracefield.core.arrays import Vectors, with_room
+from tracefield.core.forks import fork_guard
 
 # With fewer rows, quantising the question costs more than the copy saves.
 FEWEST_ROWS = 512
 # Bounds the error of a float32 product of unit vectors.
 FLOAT_ERROR = 1e-4
+
+
+@functools.cache
+def _numkong() -> ModuleType:
+    with fork_guard:
+        import numkong
+
+    return numkong
 
 
 def _quantised(vectors: Vectors) -> tuple[NDArray[np.int8], Vectors, float]:
@@ -60,11 +72,9 @@ class VectorStore:
         size = self._size
         if size < FEWEST_ROWS:
             return np.vecdot(self.matrix, question), FLOAT_ERROR
-        import numkong
-
         whole, step, rounding = _quantised(question[np.newaxis])
         cosines = np.empty(size, np.float32)
-        numkong.cdist(whole, self._whole[:size], metric="dot", out=cosines[np.newaxis])
+        _numkong().cdist(whole, self._whole[:size], metric="dot", out=cosines[np.newaxis])
         cosines *= self._steps[:size]
         cosines *= step
         # By Cauchy-Schwarz, each side's rounding moves a product by at most its own length.

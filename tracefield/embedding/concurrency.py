@@ -4,6 +4,10 @@ A child inherits every lock as it stood, but not the threads that would release 
 code runs inside `fork_guard`, which a fork waits for, and no thread outlives the call it serves.
 """
 
+# These two take a lock for each fork, and imports need those locks. The last handler registered
+# runs first, so loading them now lets `_before_fork` wait while their locks are still free.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 import time
@@ -11,45 +15,27 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
+from tracefield.core.forks import fork_guard
+
 T = TypeVar("T")
 
 # A fork must not wait out a download, or for a lock that another fork handler has taken.
 _FORK_WAIT_SECONDS = 5.0
 
 
-class _ForkGuard:
-    """Any number of threads may be inside. A fork bars the way in and waits for them to leave."""
-
-    def __init__(self) -> None:
-        self._entrance = threading.RLock()
-        self._inside: set[int] = set()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(
-                before=self._drain, after_in_parent=self._reopen, after_in_child=self._reset
-            )
-
-    def __enter__(self) -> None:
-        with self._entrance:
-            self._inside.add(threading.get_ident())
-
-    def __exit__(self, *exception: object) -> None:
-        self._inside.discard(threading.get_ident())
-
-    def _drain(self) -> None:
-        self._entrance.acquire()
-        deadline = time.monotonic() + _FORK_WAIT_SECONDS
-        while self._inside - {threading.get_ident()} and time.monotonic() < deadline:
-            time.sleep(0.001)
-
-    def _reopen(self) -> None:
-        self._entrance.release()
-
-    def _reset(self) -> None:
-        self._entrance = threading.RLock()
-        self._inside = set()
+def _before_fork() -> None:
+    fork_guard.entrance.acquire()
+    deadline = time.monotonic() + _FORK_WAIT_SECONDS
+    while fork_guard.has_others() and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
-fork_guard = _ForkGuard()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: fork_guard.entrance.release(),
+        after_in_child=fork_guard.forget_others,
+    )
 
 
 class ProcessLock:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from tracefield.core.forks import fork_guard
 from tracefield.core.terms import remembered
-from tracefield.embedding.concurrency import Lazy, fork_guard, run_on_threads, usable_cores
+from tracefield.embedding.concurrency import Lazy, run_on_threads, usable_cores
 from tracefield.embedding.model_files import TOKENIZER, WEIGHTS, read_model_file
 from tracefield.embedding.passages import cut_passages
 from tracefield.embedding.protocol import Span, Vectors

@@ -6,7 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from tracefield.core.errors import EmbeddingError
-from tracefield.embedding.concurrency import Lazy, ProcessLock, fork_guard
+from tracefield.core.forks import fork_guard
+from tracefield.embedding.concurrency import Lazy, ProcessLock
 from tracefield.embedding.minilm import DEFAULT_MODEL
 from tracefield.embedding.passages import PASSAGE_TOKENS, cut_passages
 from tracefield.embedding.protocol import Span, Vectors
