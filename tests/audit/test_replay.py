@@ -72,7 +72,7 @@ def test_the_past_takes_no_writes_and_knows_no_future(story, path):
         with pytest.raises(MissionClosed):
             write()
     for read in (past.replay, past.explain, past.changes):
-        with pytest.raises(NotFound, match="its last event is 17"):
+        with pytest.raises(NotFound, match=r"this replay of .*, which ends at 17"):
             read(18)
     assert (past.events()[-1].seq, story.seq) == (17, last)
 

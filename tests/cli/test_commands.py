@@ -43,6 +43,7 @@ def test_the_medium_and_claims_from_a_shell(cli, run, tmp_path):
     run("graph add", "--node", "d", "--edge", "c", "e")
     run("graph remove", "--node", "c")
     run("deposit", "a", "--intensity", "4", "--type", "belief", "--proposition", "leaks")
+    assert "needs a trace_type" in cli("deposit", "m", "a", "--signature", "x", status=1).stderr
     assert run("sense", "b") == {"b": 0, "a": 4}
     assert run("tick", "--dt", "2")["time"] == 2
     assert [spot["node"] for spot in run("hotspots")] == ["a", "b"]

@@ -111,9 +111,11 @@ def last_seq(handle: LogHandle) -> Steps[int]:
 
 def existing_seq(handle: LogHandle, argument: str, seq: int) -> Steps[int]:
     seq, last = checks.integer(argument, seq, 1), (yield from last_seq(handle))
-    if seq > last:
-        raise NotFound(f"no event {seq} in {handle.name}; its last event is {last}")
-    return seq
+    if seq <= last:
+        return seq
+    if handle.replica.upto and last < (yield from handle.source.read(0, 0)).last_seq:
+        raise NotFound(f"no event {seq} in this replay of {handle.name}, which ends at {last}")
+    raise NotFound(f"no event {seq} in {handle.name}; its last event is {last}")
 
 
 def record_at(handle: LogHandle, seq: int) -> Steps[Record]:

@@ -70,10 +70,8 @@ class SharedContext(Bound[Mode]):
         **options: Any,
     ) -> Steps[Pattern]:
         """Store a finding."""
-        arguments, options = (
-            (text, agent_id, key, strength, checks.drawn("tags", tags)),
-            _drawn(options),
-        )
+        arguments = text, agent_id, key, strength, checks.drawn("tags", tags)
+        options = _drawn(options)
         return self._on(
             context_id, lambda mission: Field.inject.steps(mission.field, *arguments, **options)
         )

@@ -25,9 +25,7 @@ node_argument = click.argument("node_id", metavar="NODE")
     "--type",
     "--trace-type",
     "trace_type",
-    default="pheromone",
-    show_default=True,
-    help="pheromone, belief, preference, antibody or resolution.",
+    help="pheromone (the default), belief, preference, antibody or resolution.",
 )
 @click.option("--deadline", type=float, help="The mission time by which the node needs attention.")
 @click.option("--urgency-alpha", default=1.0, show_default=True, help="How far urgency rises.")
