@@ -31,7 +31,7 @@ BAD_TEXTS = [
 ]
 BAD_NAMES = ["", "  ", 7, "two\nlines", "\x1b[31m", "\udc80", "n" * 1025]
 BAD_NUMBERS = [math.nan, math.inf, -math.inf, -1, 1e300, 10**5000, "1", True]
-BAD_NUMBERS += [np.float16("inf"), np.timedelta64(1), np.True_, np.array(1)]
+BAD_NUMBERS += [np.float16("inf"), np.timedelta64(1, "ns"), np.True_, np.array(1)]
 
 # For each operation: sound arguments, and which of them are texts, names and numbers.
 OPERATIONS = {

@@ -60,5 +60,7 @@ assert os.wait()[1] == 0, "the child hung"
 )
 def test_a_child_forked_during_another_threads_import_can_use_that_library(library, use):
     code = FORK_DURING_IMPORT.format(library=library, use=use)
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    # Python 3.12 warns of any fork beside a thread.
+    command = [sys.executable, "-W", "ignore:This process:DeprecationWarning", "-c", code]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

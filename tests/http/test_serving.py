@@ -106,7 +106,7 @@ def test_a_request_that_offers_http_2_keeps_its_body(api, mission, connection, p
         framed = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
     request = (
         f"POST /v1/missions/m/medium/tick HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\n"
-        f"Connection: {connection}\r\nUpgrade: h2c\r\n"
+        f"Host: localhost\r\nConnection: {connection}\r\nUpgrade: h2c\r\n"
     ).encode() + framed
     with socket.create_connection(("127.0.0.1", urlsplit(api.address).port), 20) as peer:
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
