@@ -125,6 +125,22 @@ def test_a_reused_task_writes_only_to_the_mission_of_the_crew_that_runs_it(
     assert (texts(mission), texts(other)) == (["first"], ["second"])
 
 
+def test_a_task_replayed_by_another_crew_writes_only_to_that_crews_mission(client, mission, agent):
+    other, task = client.start("another goal"), task_for(agent("a", "first", "second"))
+    first = crew_for(mission, task)
+    first.kickoff()
+    crew_for(other, task).replay(str(task.id))
+    assert (texts(mission), texts(other)) == (["first"], ["second"])
+
+
+def test_a_task_keeps_a_hook_of_its_own_that_was_also_its_crews(mission, agent):
+    hook = Tracefield(mission)
+    task = task_for(agent("a", "first", "second"), callback=hook)
+    Crew(agents=[task.agent], tasks=[task], task_callback=hook).kickoff()
+    crew_for(None, task).kickoff()
+    assert texts(mission) == ["first", "second"]
+
+
 def test_a_tasks_own_callback_stays_whichever_crew_runs_it(client, mission, agent):
     other = client.start("another goal")
     task = task_for(agent("a", "first", "second"), callback=Tracefield(mission))
@@ -194,6 +210,16 @@ def test_the_hook_can_be_called_from_a_callback_of_ones_own(mission, agent):
     assert texts(mission) == ["done"]
 
 
+def test_work_delegated_for_an_answer_that_a_callback_redacted_is_left_out(mission, agent):
+    def redact(output):
+        output.raw = "a ***"
+        Tracefield(mission)(output)
+
+    task = task_for(agent("lead", ASKING, "a secret", allow_delegation=True), callback=redact)
+    crew_for(None, task, agent("scout", "the secret")).kickoff()
+    assert texts(mission) == ["a ***"]
+
+
 class Report(pydantic.BaseModel):
     text: str
 
@@ -221,7 +247,11 @@ def test_the_part_of_an_output_that_a_guardrail_redacted_is_injected(
     assert texts(mission) == ['{"text":"***"}']
 
 
-@pytest.mark.parametrize("answer", ['{"text": "ok"}', Report(text="ok")], ids=["text", "model"])
+@pytest.mark.parametrize(
+    "answer",
+    ['{"text": "ok"}', 'Here: {"text": "ok"} as asked', Report(text="ok")],
+    ids=["text", "prose", "model"],
+)
 @pytest.mark.parametrize("form", ["output_pydantic", "output_json"])
 def test_a_structured_output_that_passes_unchanged_brings_its_delegated_work(
     mission, agent, answer, form

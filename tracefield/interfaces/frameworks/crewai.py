@@ -1,6 +1,7 @@
 """CrewAI: `Agent(tools=tools(mission, role))`, and `Crew(task_callback=Tracefield(mission))`."""
 
 import contextlib
+import weakref
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
@@ -14,6 +15,9 @@ from tracefield.tools.declaring import Tool
 
 if TYPE_CHECKING:
     from tracefield.client.mission import Mission
+
+# By task id, the crew that last set out to run it.
+_crew_of_task = weakref.WeakValueDictionary[object, Any]()
 
 
 def _one_line(role: str) -> str:
@@ -75,25 +79,26 @@ class Tracefield:
         return (
             getattr(crew, "task_callback", None) is self
             and task.callback != self
-            and not any(own is task for own in crew.tasks)
+            and _crew_of_task.get(task.id) is not crew
         )
 
 
 def _rewritten(output: Any, attempt: Attempt) -> str | None:
-    """What guardrails made of the answer, or None if they left it as it was.
+    """What a guardrail or a callback made of the answer, or None if it was left as it was.
 
     One may change the raw text or the structured form, and CrewAI leaves the other as it is.
     """
-    task = attempt.task
-    if not (task.guardrail or task.guardrails):
-        return None
-    parsed = None
+    task, raw, parsed = attempt.task, str(output.raw), None
     if model := task.output_pydantic or task.output_json or task.response_model:
         with contextlib.suppress(pydantic.ValidationError):
-            parsed = model.model_validate_json(output.raw)
+            # As CrewAI does, look past a fence or prose around the object.
+            parsed = model.model_validate_json(raw[raw.find("{") : raw.rfind("}") + 1])
     # An answer that came as an object is known only as it prints.
-    if attempt.answer.strip() not in (output.raw.strip(), parsed and str(parsed).strip()):
-        return str(output.raw)
+    if attempt.answer.strip() not in (raw.strip(), parsed and str(parsed).strip()):
+        return raw
+    # Without a guardrail, a structured form that differs is the work of CrewAI's converter.
+    if not (task.guardrail or task.guardrails):
+        return None
     if output.pydantic is not None and output.pydantic != parsed:
         return str(output.pydantic.model_dump_json())
     dumps = (parsed.model_dump(), parsed.model_dump(mode="json")) if parsed else ()
@@ -124,7 +129,8 @@ def _lend_hook(crew: Any, _: object) -> None:
     hook = crew.task_callback
     lent = _Lent(hook) if isinstance(hook, Tracefield) else None
     for task in crew.tasks:
-        if isinstance(task.callback, _Lent) or (lent and task.callback in (None, hook)):
+        _crew_of_task[task.id] = crew
+        if task.callback is None or isinstance(task.callback, _Lent):
             task.callback = lent
 
 
