@@ -146,11 +146,21 @@ def test_a_result_that_is_not_data_is_injected_as_it_prints(mission):
 class Series:
     """Like pandas's."""
 
+    iloc = None
+
     def tolist(self):
         return [80]
 
     def to_csv(self):
         return "step,share\ntax,80\n"
+
+
+class Saver:
+    def to_csv(self):
+        raise AssertionError("this would write a file")
+
+    def __str__(self):
+        return "a report"
 
 
 class Frame:
@@ -164,10 +174,11 @@ class Frame:
     ("result", "text"),
     [
         (Series(), "step,share\ntax,80\n"),
+        (Saver(), "a report"),
         ({"rows": Frame()}, '{"rows":[{"tax":80}]}'),
         ({(1, 2): np.arange(2000)}, str({(1, 2): list(range(2000))})),
     ],
-    ids=["series", "frame", "array"],
+    ids=["series", "no table", "frame", "array"],
 )
 def test_a_table_is_injected_with_every_row_and_label(mission, result, text):
     mission.task(agent_id="a")(lambda: result)()

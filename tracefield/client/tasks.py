@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -14,8 +14,8 @@ from tracefield.transport.modes import Async, Sync
 from tracefield.transport.steps import Steps
 
 _ASYNC = Async()
-# Tables and arrays print with rows left out. pandas's CSV keeps the labels that `tolist` drops.
-_TO_DATA = "model_dump", "to_csv", "to_dicts", "tolist", "to_list"
+# Tables and arrays print with rows left out.
+_TO_DATA = "model_dump", "to_dicts", "tolist", "to_list"
 _ONLY_AN_ADDRESS = re.compile("<.* at 0x[0-9a-fA-F]+>")
 
 
@@ -27,6 +27,9 @@ def text_of(result: object, printed: Callable[[object], str] = str) -> str | Non
         return result if result and not result.isspace() else None
 
     def as_data(value: Any) -> Any:
+        # pandas's CSV keeps the labels that `tolist` drops. Another `to_csv` may write a file.
+        if hasattr(value, "iloc") and hasattr(value, "to_csv"):
+            return value.to_csv()
         method = next((name for name in _TO_DATA if hasattr(value, name)), None)
         return getattr(value, method)() if method else printed(value)
 
@@ -42,7 +45,7 @@ def text_of(result: object, printed: Callable[[object], str] = str) -> str | Non
 
 def _with_content(value: object) -> str:
     text = str(value)
-    if isinstance(value, Iterator) or _ONLY_AN_ADDRESS.fullmatch(text):
+    if _ONLY_AN_ADDRESS.fullmatch(text):
         raise InvalidInput(
             f"a task's result has {checks.shown(value)}, which does not print what it holds; "
             "return text, a list, a dict or a dataclass, or give its class a __str__"
