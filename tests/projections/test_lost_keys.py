@@ -33,6 +33,15 @@ def reads_of(view):
     ]
 
 
+def test_erasing_the_last_vector_loses_no_key(client, mission):
+    mission.field.inject("a finding")
+    view = project(client, "m")
+    projected = view.seq
+    for pattern in mission.field.patterns():
+        mission.field.erase(pattern.id)
+    assert view.seq == projected == 2
+
+
 def test_without_any_one_key_a_read_is_right_or_names_it_and_a_rebuild_mends_it(client, busy, raw):
     reads, stored = reads_of(client.projection("m")), stored_projections(raw, "m")
     right = [read() for read in reads]
