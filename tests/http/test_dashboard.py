@@ -151,6 +151,19 @@ def test_erased_text_leaves_a_search_of_the_past(page, visit, mission):
     expect(page.locator("body")).not_to_contain_text("plum")
 
 
+def test_an_earlier_search_is_not_shown_again_while_another_is_awaited(page, visit, worked):
+    visit("m/field?q=stale")
+    expect(page.locator(".hit").first).to_contain_text("the cart cache is stale")
+    page.get_by_role("searchbox").fill("")
+    expect(page.locator(".pattern")).to_have_count(2)
+    page.route("**/views/search?*", lambda route: None)
+    with page.expect_request("**/views/search?*"):
+        page.get_by_role("searchbox").fill("goal")
+    page.get_by_role("searchbox").fill("goal ")
+    page.wait_for_timeout(500)
+    assert page.locator(".hit").count() == 0
+
+
 def test_a_long_text_can_be_read_whole(page, visit, mission):
     def is_cut(text):
         return text.evaluate("text => text.scrollHeight > text.clientHeight")

@@ -1,6 +1,8 @@
 // Calls to the server. The token is sent as a header, never as a cookie, so no other site can use it.
 
 const TOKEN = "tracefield.token";
+// Every tab shares the token. If a link's is refused, as an earlier server's is, this comes back.
+let replacedToken = null;
 
 export class Problem extends Error {
   // A status of 0 means that the server did not answer.
@@ -18,30 +20,32 @@ export const hasToken = () => Boolean(localStorage.getItem(TOKEN));
 export const setToken = (token) => localStorage.setItem(TOKEN, encodeURI(token));
 
 // Moves the link's token out of the address bar, so that the URL is safe to share.
-export async function takeTokenFromLink() {
+export function takeTokenFromLink() {
   const token = new URLSearchParams(location.search).get("token");
   if (token === null) return;
+  replacedToken = localStorage.getItem(TOKEN);
+  setToken(token);
   history.replaceState(null, "", location.pathname + location.hash);
-  // Every tab shares the token, so a link from an earlier server must not replace a good one.
-  const isAnother = hasToken() && localStorage.getItem(TOKEN) !== encodeURI(token);
-  if (!isAnother || !(await isRefused(token))) setToken(token);
 }
-
-const isRefused = (token) =>
-  fetch("v1/missions?limit=1", { headers: { Authorization: `Bearer ${encodeURI(token)}` } }).then(
-    ({ status }) => status === 401,
-    () => false,
-  );
 
 export async function request(path, query = {}, options = {}) {
   const pairs = Object.entries(query).flatMap(([name, value]) =>
     [value ?? []].flat().map((item) => [name, item]),
   );
-  const headers = { Authorization: `Bearer ${localStorage.getItem(TOKEN)}`, ...options.headers };
+  const token = localStorage.getItem(TOKEN);
+  const headers = { Authorization: `Bearer ${token}`, ...options.headers };
   const url = `v1/${path}?${new URLSearchParams(pairs)}`;
   const response = await answered(fetch(url, { ...options, headers }));
-  if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("tracefield:unauthorized"));
+  if (response.ok) {
+    replacedToken = null;
+    return response;
+  }
+  if (response.status === 401) {
+    if (replacedToken) localStorage.setItem(TOKEN, replacedToken);
+    replacedToken = null;
+    if (localStorage.getItem(TOKEN) !== token) return request(path, query, options);
+    dispatchEvent(new Event("tracefield:unauthorized"));
+  }
   const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
   throw new Problem(response.status, detail);
 }

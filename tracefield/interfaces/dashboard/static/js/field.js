@@ -66,8 +66,9 @@ export function fieldView(mission) {
     );
     if (document.activeElement !== box.input) box.input.value = place.q ?? "";
     const asked = place.q && `${mission.revision} ${frame.seq} ${place.q}`;
-    if (asked === searched) showFound(); // The agents may have got their colours since.
-    else if (asked) search();
+    if (asked !== searched) found = null;
+    if (found) showFound(); // The agents may have got their colours since.
+    else if (asked !== searched) search();
     searched = asked;
     if (asked) return;
     const heaviest = Math.max(1, patterns[0]?.weight ?? 0);

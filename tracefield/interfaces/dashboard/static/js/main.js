@@ -68,6 +68,6 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   document.querySelector(SHORTCUTS[event.key])?.focus();
 });
+takeTokenFromLink();
 applyTheme();
-await takeTokenFromLink();
 onMove(route);
