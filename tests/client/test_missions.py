@@ -143,6 +143,16 @@ def test_a_result_that_is_not_data_is_injected_as_it_prints(mission):
     assert [event.data["text"] for event in mission.events(after=1)] == ["two\nlines", "some bytes"]
 
 
+def test_the_port_reads_no_iterator_past_its_limit(client):
+    port = client.shared_context()
+    context = port.create_context("goal")
+    for call in (port.inject, port.query):
+        tags = map(str, range(1000))
+        with pytest.raises(tracefield.LimitExceeded, match="tags has more than 256"):
+            call(context, "fact", tags=tags)
+        assert next(tags) == "257"
+
+
 class Series:
     """Like pandas's."""
 

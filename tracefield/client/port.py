@@ -7,7 +7,7 @@ from tracefield.client.calls import ANONYMOUS
 from tracefield.client.field import Field
 from tracefield.client.mission import Mission
 from tracefield.client.patterns import Hit, Hits, Pattern
-from tracefield.core import checks
+from tracefield.core import checks, limits
 from tracefield.core.errors import NotFound
 from tracefield.transport.modes import Bound, Mode, operation
 from tracefield.transport.steps import Steps
@@ -70,8 +70,7 @@ class SharedContext(Bound[Mode]):
         **options: Any,
     ) -> Steps[Pattern]:
         """Store a finding."""
-        arguments = text, agent_id, key, strength, checks.drawn("tags", tags)
-        options = _drawn(options)
+        arguments, options = (text, agent_id, key, strength), _drawn({"tags": tags, **options})
         return self._on(
             context_id, lambda mission: Field.inject.steps(mission.field, *arguments, **options)
         )
@@ -112,4 +111,6 @@ class SharedContext(Bound[Mode]):
 
 def _drawn(options: dict[str, Any]) -> dict[str, Any]:
     """With iterators made lists, so that a second attempt gets the same arguments."""
-    return {name: checks.drawn(name, value) for name, value in options.items()}
+    return {
+        name: checks.drawn(name, value, limits.NAMES_PER_CALL) for name, value in options.items()
+    }
