@@ -105,8 +105,7 @@ class Field(Seeding[Mode]):
         A hit must have all of `tags`, and if `from_agents` is given, one of them as a contributor.
         """
         if not (quick := injecting.is_short(text)):
-            # Iterators are read here, on the caller's thread.
-            tags, from_agents = checks.names("tags", tags), checks.names("from_agents", from_agents)
+            tags, from_agents = _drawn_filters(tags, from_agents)
         query = yield from work(
             lambda: querying.checked(
                 text, agent_id, top_k, tags, from_agents, include_archived, reinforce
@@ -133,7 +132,7 @@ class Field(Seeding[Mode]):
         It is a query: the hits that fit, and no others, are logged as shown and reinforced.
         """
         max_tokens = briefing.check_budget(max_tokens, briefing.FEWEST_BRIEF_TOKENS)
-        tags, from_agents = checks.names("tags", tags), checks.names("from_agents", from_agents)
+        tags, from_agents = _drawn_filters(tags, from_agents)
         query = yield from work(
             lambda: querying.checked(
                 checks.text("question", question),
@@ -208,3 +207,11 @@ class Field(Seeding[Mode]):
         agent_id, id = checks.name("agent_id", agent_id), checks.name("a pattern's id", id)
         call = Call(agent_id, idempotency_key, "erase", id)
         return (yield from erasing.erase_pattern(self._handle, call, id))
+
+
+def _drawn_filters(
+    tags: Iterable[str], from_agents: Iterable[str]
+) -> tuple[Iterable[str], Iterable[str]]:
+    """Read on the caller's thread, before `querying.checked` runs on another."""
+    most = limits.NAMES_PER_CALL
+    return checks.drawn("tags", tags, most), checks.drawn("from_agents", from_agents, most)

@@ -56,11 +56,11 @@ class Pages:
         self.medium = medium = MediumState(MediumConfig(resolution_damping=damping))
         medium.pheromone = from_bytes(pheromone, np.float64)
         medium.resolution = from_bytes(resolution, np.float64)
-        self._damped = medium.damped()
+        self.damped = medium.damped()
         self._flags = from_bytes(flags, np.uint8)
 
     def hotspots(self, n: int, damped: bool, unfinished: bool) -> list[tuple[str, float]]:
-        levels: Floats = self._damped if damped else self.medium.pheromone
+        levels: Floats = self.damped if damped else self.medium.pheromone
         if unfinished:
             levels = levels * (self._flags & FINISHED == 0)
         return [(self.ids[place], levels.item(place)) for place in hottest(levels, n).tolist()]
@@ -69,7 +69,7 @@ class Pages:
         return [self._level(place) for place, row in enumerate(self._rows) if first <= row <= last]
 
     def graph(self, n: int) -> GraphPart:
-        return self.part(np.argsort(-self._damped, kind="stable")[:n].tolist())
+        return self.part(np.argsort(-self.damped, kind="stable")[:n].tolist())
 
     def urgent(self) -> list[int]:
         return np.flatnonzero(self._flags & URGENT).tolist()
@@ -94,7 +94,7 @@ class Pages:
             self.ids[place],
             next(levels),
             next(levels),
-            self._damped.item(place),
+            self.damped.item(place),
             bool(flags & URGENT),
             bool(flags & FINISHED),
         )

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from tracefield.core.arrays import Floats
 from tracefield.core.medium import MediumState
 from tracefield.core.state import State
 from tracefield.projections.levels import GraphPart, NodeLevel, Pages
@@ -49,10 +50,10 @@ def drawn_count(node_count: int) -> int:
 
 
 def _worth_drawing(
-    medium: MediumState, count: int, held: list[int], urgent: list[int]
+    medium: MediumState, damped: Floats, count: int, held: list[int], urgent: list[int]
 ) -> list[int]:
     """The `count` hottest, and marked nodes besides: work on a node is what cools it."""
-    rows: list[int] = np.argsort(-medium.damped(), kind="stable")[:count].tolist()
+    rows: list[int] = np.argsort(-damped, kind="stable")[:count].tolist()
     resolved = medium.resolution * medium.config.resolution_damping >= _RESOLVED_SHARE
     for marked in (held, urgent, np.flatnonzero(resolved)):
         own = np.sort(np.asarray(marked, np.intp))
@@ -62,7 +63,7 @@ def _worth_drawing(
 
 def projected_part(pages: Pages, count: int, holders: Mapping[str, str]) -> GraphPart:
     held = [place for place, node_id in enumerate(pages.ids) if node_id in holders]
-    return pages.part(_worth_drawing(pages.medium, count, held, pages.urgent()))
+    return pages.part(_worth_drawing(pages.medium, pages.damped, count, held, pages.urgent()))
 
 
 def replayed_part(state: State, holders: Mapping[str, str], focus: str | None) -> GraphPart:
@@ -71,7 +72,7 @@ def replayed_part(state: State, holders: Mapping[str, str], focus: str | None) -
     damped, ids = medium.damped(), graph.nodes
     held = [graph.rows[resource] for resource in holders if resource in graph.rows]
     urgent = [graph.rows[node_id] for node_id in medium.urgent.by_node]
-    rows = _worth_drawing(medium, drawn_count(len(ids)), held, urgent)
+    rows = _worth_drawing(medium, damped, drawn_count(len(ids)), held, urgent)
     if (row := graph.rows.get(focus or "")) is not None and row not in rows:
         rows = list(dict.fromkeys([*rows, row, *graph.neighbours(row)[:_FOCUS_NEIGHBOURS]]))
     nodes = [

@@ -21,7 +21,7 @@ export function fieldView(mission) {
   let found = null;
 
   function showFound() {
-    if (!place.q || !found) return;
+    if (!place.q) return;
     const { hits, lexical_weight: share } = found;
     fill(caption, heading(`Best ${plural(hits.length, "match", "matches")}`, formula()));
     fill(
@@ -66,9 +66,10 @@ export function fieldView(mission) {
     );
     if (document.activeElement !== box.input) box.input.value = place.q ?? "";
     const asked = place.q && `${mission.revision} ${frame.seq} ${place.q}`;
-    if (asked !== searched) found = null;
-    if (found) showFound(); // The agents may have got their colours since.
-    else if (asked !== searched) search();
+    if (asked !== searched) {
+      found = null;
+      search();
+    } else if (found) showFound(); // The agents may have got their colours since.
     searched = asked;
     if (asked) return;
     const heaviest = Math.max(1, patterns[0]?.weight ?? 0);
